@@ -1,0 +1,49 @@
+"""Long work: how it reports on itself, and how it is spread over the cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Step:
+    """Where a piece of work stands: `done` of `total` units of `stage`."""
+
+    stage: str
+    done: int
+    total: int
+
+
+Progress = Callable[[Step], None]
+
+
+def silent(step: Step) -> None:
+    """The progress callback for callers that do not watch."""
+
+
+def cores() -> int:
+    """The cores this process may use, which under SLURM or taskset is fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def threaded(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> Iterator[R]:
+    """`map` on threads, in order. Unlike `Executor.map`, it runs only a little ahead of its reader,
+    so memory stays level and an error or Ctrl-C ends it at once."""
+    threads = threads or cores()
+    running: deque[Future[R]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > 4 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Pixels to bars to vectors. Arrays in, arrays out."""

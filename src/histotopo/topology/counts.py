@@ -1,0 +1,47 @@
+"""Level counts: what is kept of an image, and all that any resolution or range needs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from histotopo.errors import InputError
+from histotopo.topology.channels import Pixels, filtered_channels, read_only
+from histotopo.topology.kernel import level_counts
+from histotopo.topology.recipe import Filtration
+
+MAX_PIXELS = 1_000_000_000  # the kernel's indices have 32 bits
+
+
+def betti_curves(channel: ArrayLike) -> NDArray[np.int64]:
+    """Count components (b0) and holes (b1) of {pixel <= t} at every threshold t from 0 to 255.
+
+    `channel` is (H, W), uint8. The result is (2, 256). Components are 8-connected, and holes are
+    the 4-connected parts of the rest that do not reach the border.
+
+    >>> ring = np.array([[1, 1, 1], [1, 3, 1], [1, 1, 1]], np.uint8)
+    >>> betti_curves(ring)[:, :5]
+    array([[0, 1, 1, 1, 1],
+           [0, 1, 1, 0, 0]])
+    """
+    pixels = np.asarray(channel)
+    if pixels.ndim != 2 or pixels.size == 0:
+        raise InputError(f"Expected one channel, of shape (height, width); got shape {pixels.shape}.")
+    if pixels.dtype != np.uint8:
+        raise InputError(f"Expected uint8 pixels; got {pixels.dtype}. Scale them to 0..255 and convert them.")
+    return _count(pixels, False)[:2].astype(np.int64)
+
+
+def image_counts(rgb: Pixels, filtrations: Sequence[Filtration]) -> list[NDArray[np.int32]]:
+    """For each filtration of an (H, W, 3) image, its counts at the 256 levels.
+
+    The rows are b0, b1, the deaths of b1 and, where the filtration asks for them, the deaths of b0.
+    """
+    channels = filtered_channels(rgb, filtrations)
+    return [_count(channel, each.b0_deaths) for channel, each in zip(channels, filtrations, strict=True)]
+
+
+def _count(channel: Pixels, b0_deaths: bool) -> NDArray[np.int32]:
+    if (channel.shape[0] + 5) * (channel.shape[1] + 1) > MAX_PIXELS:
+        raise InputError(f"An image of shape {channel.shape} is too large. Cut it into tiles first.")
+    return level_counts(read_only(channel), b0_deaths)
