@@ -1,0 +1,72 @@
+"""File names and folders to labels, patients, magnifications and splits."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from histotopo.datasets import known
+from histotopo.datasets.levels import (
+    AmbiguousLevels,
+    Level,
+    Role,
+    magnification_name,
+    read_levels,
+    split_name,
+)
+
+COLUMNS = ("label", "patient", "magnification", "split")
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    name: str
+    levels: tuple[Level, ...]
+    table: pd.DataFrame  # a row per file, with COLUMNS; for BreaKHis also `subtype`
+
+
+def read_layout(names: Sequence[str], roles: Sequence[Role] | None = None) -> Layout:
+    parents = [name.rpartition("/")[0] for name in names]
+    folders = {
+        tuple(parent.split("/")) if parent else (): count for parent, count in Counter(parents).items()
+    }
+    breakhis = [known.parse_breakhis(name) for name in names]
+    is_breakhis = 2 * sum(map(bool, breakhis)) > len(names)
+    levels = read_levels(folders, roles, guess=not is_breakhis)
+    if any(level.role is None for level in levels):
+        raise AmbiguousLevels(levels)
+    by_folder = {"/".join(parts): _read_folder(parts, levels) for parts in folders}
+    table = pd.DataFrame([by_folder[parent] for parent in parents], columns=list(COLUMNS), dtype="str")
+
+    # A level that the user named outranks what file names say.
+    if is_breakhis:
+        blank = (None,) * len(known.BreakhisName._fields)
+        parsed = pd.DataFrame(
+            [each or blank for each in breakhis], columns=list(known.BreakhisName._fields), dtype="str"
+        )
+        if "class" not in (roles or ()):
+            table["subtype"] = parsed["subtype"]
+        return Layout(known.BREAKHIS, levels, table.fillna(parsed))
+    slides = pd.Series([known.kather_slide(name) for name in names], dtype="str")
+    if 2 * slides.count() > len(names):
+        return Layout(known.KATHER, levels, table.fillna({"patient": slides}))
+    if set(table["label"].dropna()) == known.UBC_CLASSES and table["split"].count():
+        return Layout(known.UBC_TILES, levels, table)
+    return Layout("Class folders" if table["label"].count() else "No labels", levels, table)
+
+
+def _read_folder(parts: Sequence[str], levels: Sequence[Level]) -> tuple[str | None, ...]:
+    # macOS spells accents decomposed, so one class can arrive under two spellings.
+    named = {
+        level.role: unicodedata.normalize("NFC", part) for level, part in zip(levels, parts, strict=False)
+    }
+    magnification, split = named.get("magnification"), named.get("split")
+    return (
+        named.get("class"),
+        named.get("patient"),
+        magnification
+        and (magnification_name(magnification) or magnification_name(f"{magnification}x") or magnification),
+        split and (split_name(split) or split),
+    )
