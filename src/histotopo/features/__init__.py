@@ -1,0 +1,1 @@
+"""Vectors for images and for whole datasets."""

@@ -1,0 +1,45 @@
+"""Per-class medians and central bands of Betti curves, as in TopOC's figures 4 and 5."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from histotopo.topology.vectors import Vectors
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    name: str
+    low: np.ndarray
+    median: np.ndarray
+    high: np.ndarray
+    images: int
+    patients: int
+
+
+def class_bands(
+    curves: Vectors, table: pd.DataFrame, classes: Sequence[str], share: float = 0.4, by_patient: bool = False
+) -> list[Band]:
+    """For each class in `table["label"]`, the pointwise median of its curves and the central `share`.
+
+    With `by_patient`, each patient's images together weigh as much as any other patient's. An image
+    without a patient counts as a patient of its own.
+    """
+    quantiles = np.array([0.5 - share / 2, 0.5, 0.5 + share / 2])
+    bands = []
+    for name in classes:
+        rows = (table["label"] == name).to_numpy()
+        if not rows.any():
+            continue
+        patients = table["patient"][rows]
+        points = np.ascontiguousarray(curves[rows].T)
+        if by_patient:
+            weights = 1 / patients.map(patients.value_counts()).fillna(1).to_numpy(float)
+            low, median, high = np.quantile(points, quantiles, axis=1, weights=weights, method="inverted_cdf")
+        else:
+            points.sort(axis=1)  # NumPy's sort is vectorised, and leaves the quantiles little to do
+            low, median, high = np.quantile(points, quantiles, axis=1, overwrite_input=True)
+        bands.append(Band(name, low, median, high, int(rows.sum()), patients.nunique()))
+    return bands

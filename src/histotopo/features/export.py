@@ -1,0 +1,50 @@
+"""Tables as files."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from histotopo.errors import InputError
+from histotopo.features.store import Features
+from histotopo.topology.recipe import Recipe
+from histotopo.workspace.home import atomically
+
+# A spreadsheet runs a cell that starts like this as a formula.
+_FORMULA = r"^(\s*[=@]|\s*[+-](?![\d.]*$)|[\t\r])"
+
+
+def feature_table(features: Features, recipe: Recipe) -> pd.DataFrame:
+    """`path`, `label`, `patient`, `magnification`, then the counts, not rescaled."""
+    counts = pd.DataFrame(
+        features.raw_vectors(recipe).astype(np.int32), columns=recipe.feature_names, copy=False
+    )
+    return pd.concat([features.table[["path", "label", "patient", "magnification"]], counts], axis=1)
+
+
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    """UTF-8 CSV in which text that would run as a formula starts with an apostrophe."""
+    text = table.select_dtypes(["object", "str"]).columns
+    safe = table.assign(
+        **{name: table[name].astype("str").str.replace(_FORMULA, r"'\1", regex=True) for name in text}
+    )
+    safe.columns = safe.columns.astype("str").str.replace(_FORMULA, r"'\1", regex=True)
+    return safe.to_csv(index=False, lineterminator="\n").encode()
+
+
+def check_destination(path: Path) -> None:
+    """Refuse a bad destination before the work, not after it."""
+    if path.suffix.lower() not in (".parquet", ".csv"):
+        raise InputError(f"Cannot write {path}: the name must end in .parquet or .csv.")
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    check_destination(path)
+    with atomically(path) as draft:
+        if path.suffix.lower() == ".csv":
+            draft.write_bytes(csv_bytes(table))
+        else:
+            table.to_parquet(draft, index=False)

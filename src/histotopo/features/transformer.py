@@ -1,0 +1,90 @@
+"""Betti vectors as a scikit-learn transformer."""
+
+import os
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+
+from histotopo.errors import InputError
+from histotopo.features.presets import get_recipe
+from histotopo.images.decode import Pixels, from_array, from_pillow, read_image
+from histotopo.progress import cores, threaded
+from histotopo.topology.counts import image_counts
+from histotopo.topology.recipe import Recipe
+from histotopo.topology.vectors import Vectors, vectorize
+
+_BATCH = 8
+
+
+class BettiFeatures(TransformerMixin, BaseEstimator):
+    """Images to Betti vectors. It learns nothing, caches nothing, and never rescales counts.
+
+    preset: "topoc", "topoc-code", "thir", or a `Recipe`.
+    n_jobs: threads; None or -1 for every core, -2 for all but one.
+
+    `X` holds paths, Pillow images, or arrays of shape (H, W), (H, W, 3) or (H, W, 4), of any sizes.
+
+    >>> BettiFeatures("thir").fit_transform([np.zeros((32, 32, 3), np.uint8)]).shape
+    (1, 600)
+    """
+
+    def __init__(self, preset: str | Recipe = "topoc", n_jobs: int | None = None) -> None:
+        self.preset = preset
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        get_recipe(self.preset)
+        return self
+
+    def transform(self, X: Any) -> Vectors:
+        recipe = get_recipe(self.preset)
+        filtrations = recipe.filtrations
+        images = _as_list(X)
+        jobs = self.n_jobs or -1
+        threads = jobs if jobs > 0 else max(1, cores() + 1 + jobs)
+        size = max(1, min(_BATCH, len(images) // threads))
+        out = np.empty((len(images), len(recipe.feature_names)), np.float32)
+
+        def fill(start: int) -> None:
+            counts = [image_counts(_pixels(image), filtrations) for image in images[start : start + size]]
+            out[start : start + size] = vectorize(
+                [np.stack(each) for each in zip(*counts, strict=True)], recipe
+            )
+
+        list(threaded(fill, range(0, len(images), size), threads))
+        return out
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        return np.array(get_recipe(self.preset).feature_names, object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.input_tags.string = tags.input_tags.three_d_array = True
+        return tags
+
+
+def _as_list(images: Any) -> list[Any]:
+    if hasattr(images, "to_numpy"):
+        images = images.to_numpy()
+    one_image = isinstance(images, str | os.PathLike | Image.Image)
+    if isinstance(images, np.ndarray):
+        if images.dtype.kind in "OU" and images.shape[1:] == (1,):  # a column, as ColumnTransformer passes it
+            images = images[:, 0]
+        # Read as a stack, one colour image would be H gray images, each three pixels wide.
+        one_image = images.dtype.kind not in "OU" and (
+            images.ndim < 3 or (images.ndim == 3 and images.shape[2] in (3, 4))
+        )
+    if one_image:
+        raise InputError("Expected a list of images or paths. For one image, pass [image].")
+    return list(images)
+
+
+def _pixels(image: Any) -> Pixels:
+    if isinstance(image, str | os.PathLike):
+        return read_image(os.fspath(image))
+    return from_pillow(image) if isinstance(image, Image.Image) else from_array(image)

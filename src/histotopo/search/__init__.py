@@ -1,0 +1,1 @@
+"""Image search: THIR, with any recipe."""

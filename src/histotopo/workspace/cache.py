@@ -1,0 +1,82 @@
+"""The cache: bytes under text keys. Everything in it can be computed again."""
+
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+import diskcache
+from diskcache.core import MODE_RAW
+
+from histotopo.workspace.home import workspace_folder
+
+_NEVER_IN_FILES = 2**30
+
+
+class _BytesOnly(diskcache.Disk):
+    """diskcache unpickles whatever its database says is a pickle. This reads such a row as damaged."""
+
+    def fetch(self, mode: int, filename: str | None, value: Any, read: bool) -> bytes:
+        return value if mode == MODE_RAW and isinstance(value, bytes) else b""
+
+
+class Cache:
+    """Values are stored compressed, and zlib's checksum turns a damaged one into a miss."""
+
+    def __init__(self) -> None:
+        self._store = diskcache.Cache(
+            str(cache_folder()),
+            disk=_BytesOnly,
+            eviction_policy="none",
+            cull_limit=0,
+            disk_min_file_size=_NEVER_IN_FILES,
+            sqlite_cache_size=2**11,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._store.close()
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._store
+
+    def get(self, key: str) -> bytes | None:
+        try:
+            return zlib.decompress(self._store.get(key, b""))
+        except zlib.error:
+            return None
+
+    def get_many(self, keys: Iterable[str]) -> Iterator[bytes | None]:
+        return map(self.get, keys)
+
+    def put(self, entries: Iterable[tuple[str, bytes]]) -> None:
+        """Store values that went through `pack`, all or none."""
+        with self._store.transact(retry=True):
+            for key, packed in entries:
+                self._store.set(key, packed)
+
+
+def pack(value: bytes) -> bytes:
+    """Apart from `Cache.put`, so that many threads can compress while one writes."""
+    return zlib.compress(value, 1)
+
+
+def cache_folder(*parts: str) -> Path:
+    return workspace_folder("cache", *parts)
+
+
+def cache_bytes() -> int:
+    total = 0
+    for path in cache_folder().rglob("*"):
+        with suppress(FileNotFoundError):  # SQLite's journal comes and goes
+            total += path.stat().st_size if path.is_file() else 0
+    return total
+
+
+def clear_cache() -> None:
+    """Remove the files, not only the rows: that frees the space, and works on a damaged database."""
+    shutil.rmtree(cache_folder())

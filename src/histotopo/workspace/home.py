@@ -1,0 +1,51 @@
+"""Where the workspace is, and how files get into it whole."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_data_path
+
+
+def workspace_folder(*parts: str) -> Path:
+    """A folder in the workspace, made if need be. Only the user can enter a new workspace."""
+    home = Path(os.environ.get("HISTOTOPO_HOME") or user_data_path("histotopo", appauthor=False))
+    home = home.expanduser().absolute()
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = home.joinpath(*parts)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def atomically(target: Path) -> Iterator[Path]:
+    """A hidden path beside `target` to write a file or folder at. It becomes `target` only on success."""
+    draft = target.with_name(f".{uuid.uuid4().hex[:12]}.{target.name}")
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        else:
+            draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, document: Any) -> None:
+    with atomically(path) as draft:
+        draft.write_text(json.dumps(document, indent=1), encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def short_hash(document: Any) -> str:
+    """A name for anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:20]
