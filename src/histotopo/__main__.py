@@ -1,0 +1,3 @@
+from histotopo.cli import main
+
+main()

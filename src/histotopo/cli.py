@@ -1,0 +1,27 @@
+"""The `histotopo` command."""
+
+import sys
+
+import typer
+
+from histotopo.commands import data, retrieval
+from histotopo.errors import explain
+
+app = typer.Typer(
+    help="Explore the topology of histopathology images. For research, not diagnosis.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (data.serve, data.info, data.extract, retrieval.search, data.cache):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="histotopo")
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        sys.exit(f"Error: {message}")

@@ -1,0 +1,121 @@
+"""Commands that serve, describe and extract datasets."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from histotopo.commands import options as o
+from histotopo.commands.output import note_skipped, print_json, print_table, progress_bar
+
+
+def serve(
+    datasets: Annotated[
+        list[str] | None, Argument(metavar="[DATASET]...", help="Folders to add and open.")
+    ] = None,
+    port: Annotated[int, Option(min=1, max=65535)] = 8501,
+    levels: o.Levels = None,
+    browser: Annotated[bool, Option(help="Open it in the browser.")] = True,
+) -> None:
+    """Run the dashboard."""
+    from histotopo.dashboard import launch
+
+    ids = []
+    for dataset in datasets or ():
+        from histotopo.workspace.registry import Source, ensure_entry
+
+        ids.append(ensure_entry(Source(dataset, levels)).id)
+    launch.serve(ids, port, browser)
+
+
+def info(
+    dataset: o.DatasetArgument,
+    magnification: o.Magnification = None,
+    task: o.Task = None,
+    levels: o.Levels = None,
+    as_json: o.Json = False,
+) -> None:
+    """Say what a dataset holds, and which files are skipped. The first time, it reads every image."""
+    from histotopo.features.extraction import extract
+
+    with progress_bar() as progress:
+        checked = extract(o.selection(dataset, magnification, task, levels).open(), progress=progress)
+    summary = checked.summary()
+    if as_json:
+        print_json(summary)
+        return
+    print(f"{checked.layout}: {len(checked):,} images; patients: {summary['patients'] or 'unknown'}")
+    if summary["unlabelled"]:
+        print(f"Without a label: {summary['unlabelled']:,}")
+    tables = {
+        ("Folder level", "Read as"): []
+        if checked.tasks
+        else [(each.examples, each.role) for each in checked.levels],
+        ("Class", "Images"): summary["classes"].items(),
+        ("Magnification", "Images"): summary["magnifications"].items(),
+        ("Split", "Images"): summary["splits"].items(),
+        ("Skipped file", "Reason"): checked.skipped,
+    }
+    for header, rows in tables.items():
+        if rows:
+            print()
+            print_table(header, rows)
+
+
+def extract(
+    dataset: o.DatasetArgument,
+    out: Annotated[
+        Path | None, Option(help="A .parquet or .csv file. Without it, only the cache is filled.")
+    ] = None,
+    preset: o.Preset = "topoc",
+    resolution: o.Resolution = None,
+    threshold_range: o.Range = None,
+    channels: o.Channels = None,
+    magnification: o.Magnification = None,
+    task: o.Task = None,
+    levels: o.Levels = None,
+    as_json: o.Json = False,
+) -> None:
+    """Compute Betti vectors, through the cache, and write them as a table."""
+    from histotopo.features.export import check_destination, feature_table, write_table
+    from histotopo.features.store import load_features
+
+    recipe = o.recipe(preset, resolution, threshold_range, channels)
+    listed = o.selection(dataset, magnification, task, levels).open()
+    if out:
+        check_destination(out)
+    with progress_bar() as progress:
+        features = load_features(listed, recipe, progress)
+    if out:
+        write_table(feature_table(features, recipe), out)
+    note_skipped(features.dataset)
+    images, length = len(features.table), len(recipe.feature_names)
+    if as_json:
+        print_json(
+            {
+                "out": out and str(out),
+                "images": images,
+                "features": length,
+                "skipped": features.dataset.summary()["skipped"],
+            }
+        )
+    else:
+        print(f"{images:,} images, {length} features each: {f'written to {out}' if out else 'cached'}.")
+
+
+def cache(
+    clear: Annotated[bool, Option("--clear", help="Empty it.")] = False, as_json: o.Json = False
+) -> None:
+    """Show the cache's place and size, or clear it."""
+    from histotopo.errors import InputError
+    from histotopo.jobs.job import running_jobs
+    from histotopo.workspace.cache import cache_bytes, cache_folder, clear_cache
+
+    if clear:
+        if running_jobs():
+            raise InputError("A job is using the cache. Cancel it in the dashboard, or wait for it.")
+        clear_cache()
+    if as_json:
+        print_json({"path": str(cache_folder()), "bytes": cache_bytes()})
+    else:
+        print(f"{cache_folder()}: {cache_bytes() / 1e6:,.1f} MB")

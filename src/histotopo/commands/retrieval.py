@@ -1,0 +1,57 @@
+"""Commands that search."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from histotopo.commands import options as o
+from histotopo.commands.output import note_skipped, print_json, print_table, progress_bar, records
+
+
+def search(
+    dataset: o.DatasetArgument,
+    image: Annotated[
+        Path, Argument(help="The query: one of the dataset's images, or any other.", show_default=False)
+    ],
+    k: o.K = 5,
+    same_patient: Annotated[bool, Option("--same-patient", help="Allow the query's own patient.")] = False,
+    preset: o.Preset = "thir",
+    resolution: o.Resolution = None,
+    threshold_range: o.Range = None,
+    channels: o.Channels = None,
+    magnification: o.Magnification = None,
+    task: o.Task = None,
+    levels: o.Levels = None,
+    as_json: o.Json = False,
+) -> None:
+    """Find the images most like a query, at its magnification and from other patients."""
+    from histotopo.features.store import load_features
+    from histotopo.images.decode import read_image
+    from histotopo.search.query import query_from_file, search
+
+    recipe = o.recipe(preset, resolution, threshold_range, channels)
+    listed = o.selection(dataset, magnification, task, levels).open()
+    read_image(image)  # a bad query fails before the extraction, not after it
+    with progress_bar() as progress:
+        features = load_features(listed, recipe, progress)
+    matches = search(features, query_from_file(features, image), recipe, k, same_patient)
+    note_skipped(features.dataset)
+    results = records(matches.table[["path", "label", "patient", "magnification", "distance"]])
+    if as_json:
+        vote = matches.vote and matches.vote[0]
+        print_json(
+            {
+                "query": str(image),
+                "patient_left_out": matches.patient_left_out,
+                "vote": vote,
+                "results": results,
+            }
+        )
+        return
+    rows = [(f"{row['distance']:,.1f}", row["label"], row["patient"], row["path"]) for row in results]
+    print_table(("Distance", "Label", "Patient", "Path"), rows)
+    if matches.vote:
+        print(f"\nVote: {matches.vote[0]}, {matches.vote[1]} of {len(results)}.")
+    if matches.patient_left_out:
+        print(f"Patient {matches.patient_left_out}, the query's own, was left out; --same-patient allows it.")

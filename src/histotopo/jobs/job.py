@@ -1,0 +1,160 @@
+"""Start, watch and cancel a job.
+
+A job is a folder named by the hash of its request, so everyone who asks for the same work shares
+it. Its worker holds the folder's lock: held is running, and free with no outcome is interrupted.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+
+from histotopo.progress import Step
+from histotopo.workspace.home import read_json, short_hash, workspace_folder, write_json
+
+State = Literal["new", "running", "done", "failed", "cancelled", "interrupted"]
+
+_KEEP_SECONDS = 7 * 24 * 3600
+_START_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    step: Step | None = None
+    seconds_left: float | None = None
+    message: str = ""  # why it failed
+    result: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class JobFiles:
+    folder: Path
+
+    @property
+    def request(self) -> Path:
+        return self.folder / "request.json"
+
+    @property
+    def progress(self) -> Path:
+        return self.folder / "progress.json"
+
+    @property
+    def outcome(self) -> Path:
+        return self.folder / "outcome.json"
+
+    @property
+    def cancel(self) -> Path:
+        return self.folder / "cancel"
+
+    @property
+    def lock(self) -> Path:
+        return self.folder / "worker.lock"
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "worker.log"
+
+
+class Job:
+    def __init__(self, request: dict[str, Any]) -> None:
+        """`request` is JSON: its `kind` names one of the worker's tasks."""
+        self.request = request
+        self.id = short_hash(request)
+        self.files = JobFiles(workspace_folder("jobs") / self.id)
+
+    def status(self) -> Status:
+        if not self.files.request.exists():
+            return Status("new")
+        with _turn():
+            running = is_held(self.files.lock)
+            outcome, progress = _read(self.files.outcome), _read(self.files.progress)
+        step = Step(**progress["step"]) if progress.get("step") else None
+        if outcome:
+            return Status(outcome["state"], step, None, outcome.get("message", ""), outcome.get("result", {}))
+        return Status("running" if running else "interrupted", step, progress.get("seconds_left"))
+
+    def start(self) -> None:
+        """Start a worker, unless one is at it already. It stops when this process does."""
+        files = self.files
+        with _turn():
+            _forget_old_jobs()
+            files.folder.mkdir(exist_ok=True)
+            if is_held(files.lock) and not files.outcome.exists():
+                return
+            with FileLock(files.lock):  # a worker that has written its outcome is about to let go
+                for stale in (files.outcome, files.progress, files.cancel):
+                    stale.unlink(missing_ok=True)
+            write_json(files.request, self.request)
+            command = [
+                sys.executable,
+                "-P",
+                "-m",
+                "histotopo.worker",
+                str(files.folder),
+                _starter(files.folder.parent).lock_file,
+            ]
+            with files.log.open("wb") as log:
+                worker = subprocess.Popen(
+                    command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+                )
+            threading.Thread(target=worker.wait, daemon=True).start()
+            deadline = time.monotonic() + _START_SECONDS
+            while not files.progress.exists() and worker.poll() is None and time.monotonic() < deadline:
+                time.sleep(0.01)
+
+    def cancel(self) -> None:
+        self.files.cancel.touch()
+
+
+def running_jobs() -> list[Job]:
+    requests = sorted(workspace_folder("jobs").glob("*/request.json"))
+    unfinished = (_read(path) for path in requests if not JobFiles(path.parent).outcome.exists())
+    return [job for job in map(Job, filter(None, unfinished)) if job.status().state == "running"]
+
+
+def is_held(lock: Path) -> bool:
+    try:
+        with FileLock(lock, timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
+def _turn() -> FileLock:
+    """Testing a lock takes it for a moment. Watchers take turns, or one would take another for a worker."""
+    return FileLock(workspace_folder("jobs") / "turn.lock", poll_interval=0.005)
+
+
+@cache
+def _starter(jobs: Path) -> FileLock:
+    """A lock held for as long as this process lives, however it ends."""
+    lock = FileLock(jobs / f"starter-{os.getpid()}-{uuid.uuid4().hex[:8]}.lock", thread_local=False)
+    lock.acquire()
+    return lock
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return read_json(path)
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def _forget_old_jobs() -> None:
+    for path in workspace_folder("jobs").iterdir():
+        if path.name == "turn.lock" or time.time() - path.stat().st_mtime < _KEEP_SECONDS:
+            continue
+        if path.is_file() and not is_held(path):
+            path.unlink(missing_ok=True)
+        elif path.is_dir() and not is_held(JobFiles(path).lock):
+            shutil.rmtree(path, ignore_errors=True)
