@@ -1,0 +1,76 @@
+"""Choosing one image: from the gallery, at random, or by upload. A dataset's image is named in the URL."""
+
+import random
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from histotopo.dashboard import gallery, navigation
+from histotopo.dashboard.text import shown_errors
+from histotopo.dashboard.view import View
+from histotopo.features.store import Features
+from histotopo.images.limits import SUFFIXES
+from histotopo.images.thumbnail import thumbnail
+from histotopo.search.query import Query, query_from_bytes, query_from_row
+
+
+def choose_image(view: View, features: Features) -> Query:
+    """Draws the three ways to choose. Until one is used, it is the dataset's first image."""
+    names = features.table["name"]
+    with st.container(horizontal=True, gap="xsmall"):
+        if st.button("Gallery", icon=":material/grid_view:"):
+            pick_from_gallery(view, features, lambda name: navigation.set_parameters(image=name))
+        st.button(
+            "Random",
+            icon=":material/casino:",
+            on_click=lambda: navigation.set_parameters(image=random.choice(names.array)),
+        )
+        with st.popover("Upload", icon=":material/upload:"):
+            st.file_uploader(
+                "An image of your own. It is not stored.", SUFFIXES, key="uploader", on_change=_keep_upload
+            )
+    if "image" in st.query_params:
+        return query_from_row(features, row_named(features, st.query_params["image"]) or 0)
+    return uploaded_query(features) or query_from_row(features, 0)
+
+
+def uploaded_query(features: Features) -> Query | None:
+    if upload := st.session_state.get("upload"):
+        with shown_errors():
+            return query_from_bytes(features, *upload)
+    return None
+
+
+def row_named(features: Features, name: str) -> int | None:
+    rows = np.flatnonzero(features.table["name"] == name)
+    if not len(rows):
+        st.warning(
+            "The image in this link is not among the readable images of this dataset and magnification."
+        )
+    return int(rows[0]) if len(rows) else None
+
+
+def query_tile(view: View, features: Features, query: Query) -> gallery.Tile:
+    if query.pixels is None:
+        return gallery.tiles(view, features.table.iloc[[query.row]])[0]
+    note = f"patient {query.patient}" if query.patient else "patient unknown"
+    return gallery.Tile(query.name, thumbnail(query.pixels), "upload", notes=(query.name, note))
+
+
+@st.dialog("Choose an image", width="large")
+def pick_from_gallery(view: View, features: Features, chosen: Callable[[str], None]) -> None:
+    def choose(row: pd.Series, key: str) -> None:
+        if st.button("Choose", key=f"choose-{key}", size="small"):
+            chosen(row["name"])
+            st.rerun()
+
+    gallery.browse(view, features.table, "picker", choose)
+
+
+def _keep_upload() -> None:
+    """Kept apart from the uploader, which empties on another page."""
+    file = st.session_state["uploader"]
+    st.session_state["upload"] = file and (file.getvalue(), file.name)
+    navigation.set_parameters(image=None)

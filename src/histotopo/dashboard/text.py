@@ -1,0 +1,43 @@
+"""Users' text and users' errors on a page."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from histotopo.errors import explain
+
+_WORD_JOINER = "\u2060"
+
+
+def plain(text: object) -> str:
+    """Text for anywhere that Streamlit reads Markdown, so that it shows as written.
+
+    Backslashes stop Markdown itself. Links, emoji, icons and arrows are found after that, in the
+    plain text, so an invisible joiner breaks those up.
+    """
+    broken = re.sub(
+        r"(?<=[:@])(?=\S)|(?<=www)(?=\.)|(?<=[-<>~])(?=[->=])", _WORD_JOINER, " ".join(str(text).split("\n"))
+    )
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", broken)
+
+
+@contextmanager
+def shown_errors() -> Iterator[None]:
+    """Show a failure that the user can fix as a message, in place of the rest of the block."""
+    try:
+        yield
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        logging.getLogger("histotopo").debug("Shown to the user", exc_info=True)
+        st.error(plain(message), icon=":material/error:")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"

@@ -1,0 +1,115 @@
+"""What a page is looking at: the dataset, magnification and task of the sidebar."""
+
+import time
+from _thread import LockType
+from dataclasses import dataclass, field
+from functools import cached_property
+from threading import Lock
+
+import streamlit as st
+from cachetools import LRUCache, cached
+
+from histotopo.dashboard import navigation
+from histotopo.dashboard.text import plain
+from histotopo.datasets.dataset import Dataset
+from histotopo.features.extraction import as_read
+from histotopo.features.store import Features, forget_loaded
+from histotopo.figures.style import Colours, colours_for
+from histotopo.workspace.registry import DEMO_ID, Entry, Selection, Source
+
+
+@dataclass(eq=False)
+class Part:
+    """One selection of one listing. All visitors share it, until a file changes."""
+
+    dataset: Dataset
+    colours: Colours
+
+    @cached_property
+    def features(self) -> Features:
+        """Raises NotExtracted until every file has been read."""
+        return Features(as_read(self.dataset))
+
+
+@dataclass(eq=False)
+class _Listing:
+    dataset: Dataset
+    fresh_until: float = 0
+    parts: dict[tuple[str | None, str | None], Part] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class View:
+    entry: Entry
+    selection: Selection
+    whole: Dataset  # every magnification
+    part: Part
+
+    @property
+    def is_demo(self) -> bool:
+        return self.entry.id == DEMO_ID
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.part.dataset
+
+    @property
+    def colours(self) -> Colours:
+        return self.part.colours
+
+
+_LISTINGS: LRUCache[Source, _Listing] = LRUCache(8)
+
+
+def listed(source: Source) -> Dataset:
+    return _listing(source).dataset
+
+
+def open_view(entry: Entry, magnification: str | None, task: str | None) -> View:
+    listing = _listing(entry.source)
+    if (magnification, task) not in listing.parts:
+        # Colours come from the whole dataset, so that a class keeps its own at every magnification.
+        colours = colours_for(listing.dataset.select(task=task).classes)
+        listing.parts[magnification, task] = Part(listing.dataset.select(magnification, task), colours)
+    return View(
+        entry,
+        Selection(entry.source, magnification, task),
+        listing.dataset,
+        listing.parts[magnification, task],
+    )
+
+
+def current_view() -> View:
+    """The sidebar's choice. If its dataset cannot be opened, the page ends with the reason."""
+    view = st.session_state["view"]
+    if isinstance(view, View):
+        return view
+    st.error(plain(st.session_state["problem"]), icon=":material/error:")
+    navigation.link("datasets", "Fix or remove it on the Datasets page")
+    st.stop()
+
+
+def forget_views() -> None:
+    _LISTINGS.clear()
+    forget_loaded()
+
+
+@cached(LRUCache(64), lock=Lock())
+def _lock_for(source: Source) -> LockType:
+    return Lock()
+
+
+def _listing(source: Source) -> _Listing:
+    """The folder is listed again every second or so; a large one less often, to keep pages quick."""
+    with _lock_for(source):
+        known = _LISTINGS.get(source)
+        if known and time.monotonic() < known.fresh_until:
+            return known
+        began = time.monotonic()
+        dataset = source.open()
+        if not (
+            known and known.dataset.skipped == dataset.skipped and known.dataset.table.equals(dataset.table)
+        ):
+            known = _LISTINGS[source] = _Listing(dataset)
+        known.fresh_until = time.monotonic() + min(60, max(1, 50 * (time.monotonic() - began)))
+        return known

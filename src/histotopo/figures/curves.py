@@ -1,0 +1,99 @@
+"""Betti curves: bands per class, and whole vectors laid end to end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from histotopo.features.bands import Band
+from histotopo.figures.style import DIMENSIONS, NEUTRAL, Colours, faded, figure, grid_title, literal, plural
+from histotopo.topology.recipe import Recipe
+from histotopo.topology.vectors import thresholds
+
+_DASHES = ("dot", "dash", "dashdot", "longdash")
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    name: str
+    values: np.ndarray
+    colour: str
+
+
+def grid_points(recipe: Recipe) -> np.ndarray:
+    return thresholds(recipe) if recipe.grid == "fixed" else np.linspace(0, 1, recipe.resolution)
+
+
+def bands_figure(
+    bands: Sequence[Band], recipe: Recipe, colours: Colours, singles: Sequence[Line] = (), height: int = 470
+) -> go.Figure:
+    """`recipe` has one channel and one dimension."""
+    x = grid_points(recipe)
+    fills, lines = [], []
+    for band in bands:
+        colour = colours[band.name]
+        counts = plural(band.images, "image") + (
+            f", {plural(band.patients, 'patient')}" if band.patients else ""
+        )
+        shared = {"type": "scatter", "mode": "lines", "legendgroup": literal(band.name)}
+        fills.append(
+            shared
+            | {"x": np.r_[x, x[::-1]], "y": np.r_[band.high, band.low[::-1]], "line": {"width": 0}}
+            | {"fill": "toself", "fillcolor": faded(colour, 0.2), "hoverinfo": "skip", "showlegend": False}
+        )
+        lines.append(
+            shared
+            | {"x": x, "y": band.median, "name": f"{literal(band.name)} ({counts})", "showlegend": True}
+            | {"line": {"color": colour, "width": 2.5}, "customdata": np.c_[band.low, band.high]}
+            | {
+                "hovertemplate": literal(band.name)
+                + ": %{y:,.0f} (%{customdata[0]:,.0f} to %{customdata[1]:,.0f})<extra></extra>"
+            }
+        )
+    lines += [_line(x, single, 1.5, _DASHES[index % len(_DASHES)]) for index, single in enumerate(singles)]
+    y_title = f"{DIMENSIONS[recipe.dimensions[0]]}, {recipe.channels[0]} channel"
+    layout = {"hovermode": "x unified", "xaxis": {"hoverformat": ".4~r"}, "yaxis": {"rangemode": "tozero"}}
+    return figure(fills + lines, grid_title(recipe), y_title, height, **layout)
+
+
+def vectors_figure(query: Line, others: Sequence[Line], recipe: Recipe, height: int = 300) -> go.Figure:
+    """A query's vector over its neighbours', as in THIR's figures 5 and 6."""
+    x = np.arange(len(query.values))
+    traces = [_line(x, other, 1.2) | {"opacity": 0.75} for other in others] + [_line(x, query, 3)]
+    return figure(traces, f"{grid_title(recipe)}, for each curve", "Count", height, **curves_axis(recipe))
+
+
+def curves_axis(recipe: Recipe) -> dict[str, Any]:
+    """Layout for an x axis that runs through a whole vector: a named stretch for each curve."""
+    size = recipe.resolution
+    starts = np.arange(len(recipe.curves)) * size
+    names = [f"{channel} b{dimension}" for channel, dimension in recipe.curves]
+    divider = {
+        "type": "line",
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
+        "line": {"color": faded(NEUTRAL, 0.5), "width": 1},
+    }
+    return {
+        "xaxis": {
+            "tickvals": (starts + (size - 1) / 2).tolist(),
+            "ticktext": names,
+            "range": [-0.5, len(names) * size - 0.5],
+        },
+        "shapes": [divider | {"x0": start - 0.5, "x1": start - 0.5} for start in starts[1:].tolist()],
+    }
+
+
+def _line(x: np.ndarray, line: Line, width: float, dash: str = "solid") -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": x,
+        "y": line.values,
+        "name": literal(line.name),
+        "line": {"color": line.colour, "width": width, "dash": dash},
+        "hovertemplate": literal(line.name) + ": %{y:,.0f}<extra></extra>",
+    }

@@ -1,0 +1,62 @@
+"""What every figure shares: colours, words, margins, and escaping."""
+
+import html
+from collections.abc import Iterable, Sequence
+from itertools import cycle
+from typing import Any
+
+import plotly.graph_objects as go
+
+from histotopo.topology.recipe import Recipe
+
+# Okabe and Ito's colour-blind-safe set, less its black and yellow, each of which vanishes on one
+# background; then the mid-tones of Paul Tol's muted set.
+PALETTE = (
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"),
+    *("#7B68C8", "#999933", "#AA4499", "#44AA99", "#CC6677", "#A6761D"),
+)
+NEUTRAL = "#8A8F98"
+ACCENT = "#A23B8F"
+UNLABELLED = "unlabelled"
+DIMENSIONS = {0: "Components (b0)", 1: "Holes (b1)"}
+
+Colours = dict[str, str]
+
+
+def colours_for(names: Iterable[str]) -> Colours:
+    return {UNLABELLED: NEUTRAL, **dict(zip(names, cycle(PALETTE)))}
+
+
+def faded(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def literal(text: object) -> str:
+    """Users' text for a legend, axis or hover, where Plotly would read tags, templates and TeX."""
+    return html.escape(str(text), quote=False).replace("%", "&#37;").replace("$", "&#36;")
+
+
+def plural(count: int, noun: str, many: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+
+
+def grid_title(recipe: Recipe) -> str:
+    if recipe.grid != "fixed":
+        return "Position in the image's range"
+    return "Threshold on 255 − value (bright first)" if recipe.superlevel else "Threshold (dark pixels first)"
+
+
+def figure(traces: Sequence[dict[str, Any]], x: str, y: str, height: int, **layout: Any) -> go.Figure:
+    base: dict[str, Any] = {
+        "height": height,
+        "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+        "hoverlabel": {"namelength": -1},
+        "xaxis": {"title": {"text": x}, "automargin": True},
+        "yaxis": {"title": {"text": y}, "automargin": True},
+    }
+    for name, value in layout.items():
+        base[name] = {**base[name], **value} if isinstance(base.get(name), dict) else value
+    # Plotly's validation takes longer than the rest of a page; the tests do it instead.
+    return go.Figure({"data": list(traces), "layout": base}, _validate=False)
