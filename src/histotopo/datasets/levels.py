@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import zip_longest
 from typing import Literal, cast, get_args
 
 from histotopo.errors import InputError, require_choice
@@ -102,7 +102,9 @@ def read_levels(
         tuple(sorted({parts[depth] for parts in folders if len(parts) > depth}))
         for depth in range(max(usual, len(roles or ())))
     ]
-    return tuple(map(Level, names, _infer(names, guess) if roles is None else chain(roles, repeat("ignore"))))
+    if roles is None:
+        return tuple(map(Level, names, _infer(names, guess)))
+    return tuple(Level(each, role or "ignore") for each, role in zip_longest(names, roles))
 
 
 def _infer(levels: list[tuple[str, ...]], guess: bool) -> list[Role | None]:

@@ -1,0 +1,171 @@
+"""A real server and a real browser, for the tests and the benchmarks."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+PATIENCE = int(os.environ.get("HISTOTOPO_TEST_SECONDS", "120")) * 1000
+BUSY = '[data-test-script-state="running"], [data-test-script-state="rerunRequested"], [data-stale="true"]'
+expect.set_options(timeout=PATIENCE)
+
+
+def chromium_path():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    return os.environ.get("HISTOTOPO_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+
+
+@contextlib.contextmanager
+def launch():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium_path())
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return result
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@dataclass
+class Server:
+    port: int
+    process: subprocess.Popen
+    log: Path
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+
+@contextlib.contextmanager
+def serve(home, *arguments, command=None, env=None):
+    """`command` replaces `histotopo serve`; `{port}` in it is filled in."""
+    port = free_port()
+    command = command or [sys.executable, "-m", "histotopo", "serve", "--no-browser", "--port", "{port}"]
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("wb") as log:
+        process = subprocess.Popen(
+            [str(part).replace("{port}", str(port)) for part in (*command, *arguments)],
+            cwd=folder,
+            env={**os.environ, "HISTOTOPO_HOME": str(home), **(env or {})},
+            stdout=log,
+            stderr=log,
+        )
+        server = Server(port, process, Path(log.name))
+        try:
+            wait_until(lambda: listens(port) or process.poll() is not None)
+            assert process.poll() is None, server.log.read_text()
+            yield server
+        finally:
+            process.terminate()
+            process.wait(30)
+            if "Traceback" in (logged := server.log.read_text()):
+                print(logged)
+
+
+class Tab:
+    """One visitor's page. Every action waits for the page to settle, and fails on an exception in it."""
+
+    def __init__(self, chromium, url, dark=False):
+        self.context = chromium.new_context(
+            viewport={"width": 1366, "height": 768},
+            color_scheme="dark" if dark else "light",
+            ignore_https_errors=True,
+        )
+        self.page = self.context.new_page()
+        self.page.set_default_timeout(PATIENCE)
+        self.requests = []
+        self.page.on("request", lambda request: self.requests.append(request.url))
+        self.open(url)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.context.close()
+
+    def open(self, url):
+        self.page.goto(url)
+        self.page.locator("h1, [data-testid=stException]").first.wait_for()
+        self.settle()
+
+    def settle(self):
+        quiet, deadline = 0, time.monotonic() + PATIENCE / 1000
+        while quiet < 4:
+            assert time.monotonic() < deadline, "the page stays busy"
+            self.page.wait_for_timeout(70)
+            quiet = 0 if self.page.locator(BUSY).count() else quiet + 1
+        assert not self.page.get_by_test_id("stException").count()
+
+    def go(self, title):
+        self.page.get_by_test_id("stSidebar").get_by_role("link", name=title).click()
+        self.settle()
+
+    def click(self, name, role="button", nth=0):
+        self.page.get_by_role(role, name=name).filter(visible=True).nth(nth).click()
+        self.settle()
+
+    def press(self, text):
+        self.page.get_by_text(text, exact=True).filter(visible=True).last.click()
+        self.settle()
+
+    def type(self, label, text):
+        box = self.page.get_by_role("textbox", name=label, exact=True).last
+        box.fill(str(text))
+        box.press("Enter")
+        self.settle()
+
+    def choose(self, label, option):
+        self.page.get_by_role("combobox", name=label).last.click()
+        self.page.get_by_role("option", name=option, exact=True).click()
+        self.settle()
+
+    def nudge(self, label, key="ArrowLeft"):
+        self.page.get_by_role("slider", name=label).first.press(key)
+        self.page.wait_for_timeout(300)
+        self.settle()
+
+    def upload(self, *paths):
+        self.page.locator("input[type=file]").last.set_input_files(list(paths))
+        self.page.wait_for_timeout(500)
+        self.settle()
+
+    def sees(self, text):
+        wanted = self.page.get_by_text(text).or_(self.page.get_by_test_id("stException"))
+        expect(wanted.filter(visible=True).first).to_be_visible()
+        self.settle()
+
+    @property
+    def text(self):
+        return self.page.locator("body").inner_text().replace("\u2060", "")
+
+    @property
+    def tiles(self):
+        return self.page.locator("figure.tile").evaluate_all("tiles => tiles.map(tile => tile.title)")
+
+    def chart(self, nth=0):
+        return self.page.locator(".js-plotly-plot").nth(nth)
+
+    def traces(self, nth=0):
+        """Each trace of a chart: its name and number of points."""
+        return self.chart(nth).evaluate("c => c._fullData.map(t => [t.name, t.x ? t.x.length : 0])")

@@ -1,0 +1,71 @@
+import os
+import pickle
+import sqlite3
+
+import numpy as np
+import pytest
+
+from histotopo import BettiFeatures, Recipe, open_dataset
+from histotopo.features.store import forget_loaded, load_features
+from histotopo.topology import counts
+from histotopo.workspace.cache import cache_bytes, cache_folder, clear_cache
+from tests.samples import save, texture
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    calls, original = [], counts.image_counts
+    monkeypatch.setattr(counts, "image_counts", lambda *args: calls.append(1) or original(*args))
+    return calls
+
+
+def assert_current(root):
+    forget_loaded()
+    features = load_features(open_dataset(root), Recipe())
+    expected = BettiFeatures().transform(features.table["path"])
+    np.testing.assert_array_equal(features.raw_vectors(Recipe()), expected)
+
+
+def test_moved_files_are_not_computed_again_and_edited_ones_are(cohort, computed):
+    assert_current(cohort)
+    moved = cohort.rename(cohort.with_name("moved"))
+    assert_current(moved)
+    assert len(computed) == 40
+    save(next(moved.rglob("*.png")), texture(999))
+    assert_current(moved)
+    assert len(computed) == 41
+
+
+def test_an_edit_that_keeps_size_and_mtime_is_seen(tmp_path):
+    path = save(tmp_path / "set" / "a.bmp", texture(0))
+    before = path.stat()
+    assert_current(path.parent)
+    save(path, texture(1))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert_current(path.parent)
+
+
+class Marker:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+def test_damaged_and_pickled_entries_are_computed_again(cohort, tmp_path, computed):
+    assert_current(cohort)
+    for mode, value in ((1, b"damaged"), (4, pickle.dumps(Marker(tmp_path / "unpickled")))):
+        with sqlite3.connect(cache_folder() / "cache.db") as database:
+            database.execute("UPDATE Cache SET mode = ?, value = ? WHERE key LIKE 'counts%'", (mode, value))
+        assert_current(cohort)
+    assert len(computed) == 120
+    assert not (tmp_path / "unpickled").exists()
+
+
+def test_clearing_frees_the_space(cohort):
+    assert_current(cohort)
+    assert cache_bytes() > 10_000
+    clear_cache()
+    assert cache_bytes() == 0
+    assert_current(cohort)

@@ -1,0 +1,93 @@
+"""The main path through the dashboard, in Chromium."""
+
+import http.client
+
+import psutil
+import pytest
+
+from tests.browser import Tab, serve
+from tests.samples import save, texture
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with serve(tmp_path_factory.mktemp("home")) as running:
+        yield running
+
+
+def add_dataset(tab, folder):
+    tab.go("Datasets")
+    tab.click("Add a dataset")
+    tab.type("Folder", folder)
+
+
+def test_the_demo_shows_a_chart_unasked_and_contacts_no_one(chromium, server):
+    with Tab(chromium, server.url) as tab:
+        tab.sees("Synthetic")
+        assert {points for _, points in tab.traces()} == {50, 100}
+        tab.nudge("Resolution")
+        assert {points for _, points in tab.traces()} == {49, 98}
+        tab.choose("Magnification", "all")
+        tab.go("Search")
+        tab.go("Betti curves")
+        tab.open(tab.page.url)
+        assert "magnification=all" in tab.page.url
+        assert {points for _, points in tab.traces()} == {49, 98}
+        assert [url for url in tab.requests if not url.startswith((server.url, "data:", "blob:"))] == []
+
+
+def test_add_extract_search_rename_remove(chromium, server, cohort, tmp_path):
+    with Tab(chromium, server.url) as tab:
+        add_dataset(tab, cohort)
+        tab.sees("40 images, 2 classes, 10 patients")
+        tab.press("Add")
+        tab.click("Extract")
+        tab.open(tab.page.url)
+        tab.sees("The topology is extracted")
+        tab.go("Search")
+        query, *results = tab.tiles
+        assert len(results) == 5
+        assert all(name.startswith("coarse/") and "patient-c0" not in name for name in results)
+        tab.page.locator("[class*=st-key-links-result]").first.get_by_text("Search").click()
+        tab.settle()
+        assert tab.tiles[0] == results[0]
+        tab.page.go_back()
+        tab.settle()
+        assert tab.tiles[0] == query
+        tab.click("Upload")
+        tab.upload(save(tmp_path / "mine.png", texture(900, 0.7)))
+        tab.sees("vote: fine")
+        tab.page.keyboard.press("Escape")
+        tab.go("Datasets")
+        tab.click("Rename or change")
+        tab.type("Name", "**Ours** <b>")
+        tab.press("Save")
+        assert tab.page.locator("h1").inner_text().replace("\u2060", "") == "**Ours** <b>"
+        tab.click("Remove")
+        tab.press("Remove")
+        tab.sees("Synthetic demo")
+    assert len(list(cohort.rglob("*.png"))) == 40
+
+
+def test_ambiguous_folders_are_asked_about(chromium, server, tmp_path):
+    for name in ("ann/red/1.png", "bob/blue/1.png", "cy/red/1.png"):
+        save(tmp_path / "set" / name)
+    with Tab(chromium, server.url) as tab:
+        add_dataset(tab, tmp_path / "set")
+        tab.sees("more than one way")
+        tab.choose("Folder level 1", "patient")
+        tab.choose("Folder level 2", "class")
+        tab.sees("3 images, 2 classes, 3 patients")
+
+
+@pytest.mark.parametrize("path", ["/", "/media/x.png", "/_stcore/stream", "/_stcore/health"])
+@pytest.mark.parametrize("header", [{"Host": "other.example"}, {"Origin": "http://other.example"}])
+def test_foreign_hosts_and_origins_are_refused(server, path, header):
+    connection = http.client.HTTPConnection("127.0.0.1", server.port)
+    connection.request("GET", path, headers=header)
+    assert connection.getresponse().status == 403
+
+
+def test_it_listens_on_loopback_only(server):
+    connections = psutil.Process(server.process.pid).net_connections()
+    assert {each.laddr.ip for each in connections if each.status == "LISTEN"} == {"127.0.0.1"}

@@ -1,0 +1,29 @@
+import numpy as np
+
+from histotopo.search.nearest import nearest
+from tests.samples import run_json, save, texture
+
+
+def test_nearest_is_exact_on_large_close_counts():
+    rng = np.random.default_rng(0)
+    vectors = (20_000 + rng.integers(0, 4, (15_000, 600))).astype(np.float32)
+    exact = np.linalg.norm(vectors.astype(float) - vectors[7], axis=1)
+    eligible = rng.random(len(vectors)) < 0.5
+    rows, distances = nearest(vectors, vectors[7], 10, eligible)
+    assert rows.tolist() == np.argsort(np.where(eligible, exact, np.inf), kind="stable")[:10].tolist()
+    np.testing.assert_allclose(distances, exact[rows])
+
+
+def test_the_querys_patient_is_left_out_unless_asked_for(cohort):
+    query = cohort / "fine" / "patient-f0" / "0.png"
+    others = run_json("search", cohort, query, "-k", 99)["results"]
+    everyone = run_json("search", cohort, query, "-k", 99, "--same-patient")["results"]
+    assert (len(others), len(everyone)) == (36, 39)
+    assert {result["label"] for result in others[:5]} == {"fine"}
+
+
+def test_a_copy_of_an_image_is_still_that_patients(cohort, tmp_path):
+    copy = tmp_path / "copy.png"
+    copy.write_bytes((cohort / "fine" / "patient-f0" / "0.png").read_bytes())
+    assert run_json("search", cohort, copy)["patient_left_out"] == "patient-f0"
+    assert run_json("search", cohort, save(tmp_path / "new.png", texture(500, 2.0)))["vote"] == "coarse"
