@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from histotopo.commands import data, retrieval
+from histotopo.commands import data, models, retrieval
+from histotopo.commands.options import with_groups
 from histotopo.errors import explain
 
 app = typer.Typer(
@@ -14,8 +15,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (data.serve, data.info, data.extract, retrieval.search, data.cache):
-    app.command()(command)
+for command in (
+    *(data.serve, data.info, data.extract, retrieval.search, retrieval.evaluate),
+    *(models.train, models.predict, models.runs, data.cache),
+):
+    app.command()(with_groups(command))
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,6 +18,7 @@ class Step:
     stage: str
     done: int
     total: int
+    losses: dict[str, list[float]] = field(default_factory=dict)  # training: a curve for each model so far
 
 
 Progress = Callable[[Step], None]
@@ -25,6 +26,11 @@ Progress = Callable[[Step], None]
 
 def silent(step: Step) -> None:
     """The progress callback for callers that do not watch."""
+
+
+def titled(progress: Progress, stage: str) -> Progress:
+    """Report a part of some larger work under one name."""
+    return lambda step: progress(Step(stage, step.done, step.total))
 
 
 def cores() -> int:

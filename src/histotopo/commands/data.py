@@ -10,11 +10,11 @@ from histotopo.commands.output import note_skipped, print_json, print_table, pro
 
 
 def serve(
+    data: o.SourceOptions,
     datasets: Annotated[
         list[str] | None, Argument(metavar="[DATASET]...", help="Folders to add and open.")
     ] = None,
     port: Annotated[int, Option(min=1, max=65535)] = 8501,
-    levels: o.Levels = None,
     browser: Annotated[bool, Option(help="Open it in the browser.")] = True,
 ) -> None:
     """Run the dashboard."""
@@ -22,24 +22,22 @@ def serve(
 
     ids = []
     for dataset in datasets or ():
-        from histotopo.workspace.registry import Source, ensure_entry
+        from histotopo.workspace.registry import ensure_entry
 
-        ids.append(ensure_entry(Source(dataset, levels)).id)
+        ids.append(ensure_entry(data.source(dataset)).id)
     launch.serve(ids, port, browser)
 
 
 def info(
     dataset: o.DatasetArgument,
-    magnification: o.Magnification = None,
-    task: o.Task = None,
-    levels: o.Levels = None,
+    data: o.DatasetOptions,
     as_json: o.Json = False,
 ) -> None:
     """Say what a dataset holds, and which files are skipped. The first time, it reads every image."""
     from histotopo.features.extraction import extract
 
     with progress_bar() as progress:
-        checked = extract(o.selection(dataset, magnification, task, levels).open(), progress=progress)
+        checked = extract(data.selection(dataset).open(), progress=progress)
     summary = checked.summary()
     if as_json:
         print_json(summary)
@@ -64,32 +62,27 @@ def info(
 
 def extract(
     dataset: o.DatasetArgument,
+    data: o.DatasetOptions,
+    recipe: o.RecipeOptions,
     out: Annotated[
         Path | None, Option(help="A .parquet or .csv file. Without it, only the cache is filled.")
     ] = None,
-    preset: o.Preset = "topoc",
-    resolution: o.Resolution = None,
-    threshold_range: o.Range = None,
-    channels: o.Channels = None,
-    magnification: o.Magnification = None,
-    task: o.Task = None,
-    levels: o.Levels = None,
     as_json: o.Json = False,
 ) -> None:
     """Compute Betti vectors, through the cache, and write them as a table."""
     from histotopo.features.export import check_destination, feature_table, write_table
     from histotopo.features.store import load_features
 
-    recipe = o.recipe(preset, resolution, threshold_range, channels)
-    listed = o.selection(dataset, magnification, task, levels).open()
+    method = recipe.method("topoc")
+    listed = data.selection(dataset).open()
     if out:
         check_destination(out)
     with progress_bar() as progress:
-        features = load_features(listed, recipe, progress)
+        features = load_features(listed, method, progress)
     if out:
-        write_table(feature_table(features, recipe), out)
+        write_table(feature_table(features, method), out)
     note_skipped(features.dataset)
-    images, length = len(features.table), len(recipe.feature_names)
+    images, length = len(features.table), sum(features.widths(method))
     if as_json:
         print_json(
             {

@@ -1,63 +1,101 @@
 """Arguments and options that several commands take."""
 
-from dataclasses import replace
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from histotopo.topology.recipe import Recipe
-    from histotopo.workspace.registry import Selection
-
-_DATASET, _RECIPE = "Dataset", "Recipe"
-
-DatasetArgument = Annotated[str, Argument(metavar="DATASET", help="A folder of images.", show_default=False)]
-Magnification = Annotated[
-    str | None, Option(help="Only this one, such as 100X, or 'all'.", rich_help_panel=_DATASET)
-]
-Task = Annotated[
-    str | None, Option(help="For BreaKHis: binary (the default) or subtype.", rich_help_panel=_DATASET)
-]
-Levels = Annotated[
-    str | None,
-    Option(
-        help="What each level of subfolders is, as in patient/class. Also: split, magnification, ignore.",
-        rich_help_panel=_DATASET,
-    ),
-]
-Preset = Annotated[str, Option(help="topoc, topoc-code or thir.", rich_help_panel=_RECIPE)]
-Resolution = Annotated[
-    int | None, Option(help="Thresholds per curve, if not the preset's.", rich_help_panel=_RECIPE)
-]
-Range = Annotated[
-    tuple[int, int] | None,
-    Option("--range", metavar="LOW HIGH", help="The threshold range.", rich_help_panel=_RECIPE),
-]
-Channels = Annotated[
-    str | None, Option(help="Such as red,green, if not the preset's.", rich_help_panel=_RECIPE)
-]
-K = Annotated[int, Option("-k", "--k", min=1, help="How many results.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
-
-
-def selection(dataset: str, magnification: str | None, task: str | None, levels: str | None) -> "Selection":
+    from histotopo.features.methods import Method
     from histotopo.workspace.registry import Selection, Source
 
-    return Selection(Source(dataset, levels), magnification, task)
+DatasetArgument = Annotated[str, Argument(metavar="DATASET", help="A folder of images.", show_default=False)]
+K = Annotated[int, Option("-k", "--k", min=1, max=1000, help="How many results.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Split = Annotated[str | None, Option(help="patient (the default where there are ids), image or given.")]
+Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Of the split and the model.")]
+
+_dataset = functools.partial(Option, rich_help_panel="Dataset")
+_recipe = functools.partial(Option, rich_help_panel="Recipe")
 
 
-def recipe(
-    preset: str, resolution: int | None, threshold_range: tuple[int, int] | None, channels: str | None
-) -> "Recipe":
-    from histotopo.features.presets import get_recipe
+@dataclass(frozen=True)
+class SourceOptions:
+    levels: Annotated[
+        str | None,
+        _dataset(
+            help="What each level of subfolders is, as in patient/class. Also: split, magnification, ignore."
+        ),
+    ] = None
 
-    names = None if channels is None else tuple(name.strip().lower() for name in channels.split(","))
-    changes: dict[str, Any] = {
-        "resolution": resolution,
-        "threshold_range": threshold_range,
-        "channels": names,
+    def source(self, dataset: str) -> "Source":
+        from histotopo.workspace.registry import Source
+
+        return Source(dataset, **{each.name: getattr(self, each.name) for each in fields(SourceOptions)})
+
+
+@dataclass(frozen=True)
+class DatasetOptions(SourceOptions):
+    magnification: Annotated[str | None, _dataset(help="Only this one, such as 100X, or 'all'.")] = None
+    task: Annotated[str | None, _dataset(help="For BreaKHis: binary (the default) or subtype.")] = None
+
+    def selection(self, dataset: str) -> "Selection":
+        from histotopo.workspace.registry import Selection
+
+        return Selection(self.source(dataset), self.magnification, self.task)
+
+
+@dataclass(frozen=True)
+class RecipeOptions:
+    preset: Annotated[
+        str | None, _recipe(help="topoc, topoc-code, thir, robust, backbone, auto, or a saved recipe.")
+    ] = None
+    resolution: Annotated[int | None, _recipe(help="Thresholds per curve.")] = None
+    threshold_range: Annotated[
+        tuple[int, int] | None, _recipe("--range", metavar="LOW HIGH", help="The threshold range.")
+    ] = None
+    channels: Annotated[str | None, _recipe(help="Such as red,green or haematoxylin,eosin.")] = None
+    distance: Annotated[str | None, _recipe(help="euclidean, l1 or cosine.")] = None
+    backbone: Annotated[str | None, _recipe(help="A timm model's name; for auto, also 'none'.")] = None
+    weights: Annotated[
+        str | None, _recipe(help="A file of the backbone's weights, in place of the hub's.")
+    ] = None
+
+    def method(self, default: str) -> "Method":
+        from histotopo.features.methods import tuned, with_backbone
+        from histotopo.features.presets import get_method
+
+        method = with_backbone(get_method(self.preset or default), self.backbone, self.weights)
+        names = (
+            None
+            if self.channels is None
+            else tuple(name.strip().lower() for name in self.channels.split(","))
+        )
+        changes = {"resolution": self.resolution, "threshold_range": self.threshold_range, "channels": names}
+        method = tuned(method, **{name: value for name, value in changes.items() if value is not None})
+        return method if self.distance is None else replace(method, distance=self.distance.lower())  # type: ignore[call-arg,arg-type]
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer the fields of a command's dataclass parameters as options, and hand them over together."""
+    parameters = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in parameters.items() if is_dataclass(each.annotation)
     }
-    return replace(
-        get_recipe(preset.strip().lower()),
-        **{name: value for name, value in changes.items() if value is not None},
-    )
+
+    @functools.wraps(command)
+    def flat(**given: Any) -> None:
+        made = {
+            name: group(**{each.name: given.pop(each.name) for each in fields(group)})
+            for name, group in groups.items()
+        }
+        command(**given, **made)
+
+    offered = [each for name, each in parameters.items() if name not in groups]
+    offered += [each for group in groups.values() for each in inspect.signature(group).parameters.values()]
+    flat.__signature__ = inspect.Signature(offered)  # type: ignore[attr-defined]
+    flat.__annotations__ = {each.name: each.annotation for each in offered}
+    return flat

@@ -35,6 +35,19 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
+def print_scores(report: dict[str, Any], titles: dict[str, str], chance: dict[str, float]) -> None:
+    from histotopo.evaluation.choosing import in_words
+    from histotopo.evaluation.intervals import score_table
+
+    print(f"Split: {report['split_description']}. Intervals resample {report['resampled']}.\n")
+    table = score_table(report, titles, chance, report["controls"])
+    print_table(table.columns.tolist(), table.to_numpy().tolist())
+    if "weights" in report:
+        print(f"\nWeights: {in_words(report['weights'])}.")
+    for line in report["notes"]:
+        print(line)
+
+
 def note(message: str) -> None:
     print(message, file=sys.stderr)
 

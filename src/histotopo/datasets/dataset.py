@@ -22,7 +22,7 @@ TASKS = {"binary": "Benign / malignant", "subtype": "8 subtypes"}
 class Dataset:
     """`table` has the text columns `path`, `label`, `patient`, `magnification` and `split`, missing
     where unknown; `name`, the path below `root`; and `stamp`, which changes when the file does.
-    Once the images have been read it also has `digest`, `width` and `height`."""
+    Once the images have been read it also has `digest` (of the pixels), `width` and `height`."""
 
     root: Path
     layout: str

@@ -1,4 +1,4 @@
-"""How files and level counts are laid out in the cache. A key's first part carries its version."""
+"""How files and measures are laid out in the cache. A key's first part carries its version."""
 
 import hashlib
 import json
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from histotopo.topology.recipe import Filtration
+from histotopo.workspace.cache import pack
 
 
 class FileRecord(NamedTuple):
@@ -22,12 +22,15 @@ class FileRecord(NamedTuple):
         return json.dumps(self).encode()
 
 
-def content_digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
+def pixel_digest(rgb: np.ndarray) -> str:
+    """Names a picture, whatever file holds it."""
+    digest = hashlib.sha256(f"{rgb.shape}".encode())
+    digest.update(np.ascontiguousarray(rgb).data)
+    return digest.hexdigest()[:32]
 
 
 def file_key(path: str) -> str:
-    return f"file1:{path}"
+    return f"file2:{path}"
 
 
 def decode_record(stored: bytes | None, stamp: str) -> FileRecord | None:
@@ -35,18 +38,17 @@ def decode_record(stored: bytes | None, stamp: str) -> FileRecord | None:
     return record if record and record.stamp == stamp else None
 
 
-def counts_key(digest: str, filtration_key: str) -> str:
-    return f"counts1:{filtration_key}:{digest}"
+def measure_key(digest: str, key: str) -> str:
+    return f"{key}:{digest}"
 
 
-def counts_shape(filtration: Filtration) -> tuple[int, int]:
-    return 3 + filtration.b0_deaths, 256
+def entry(digest: str, key: str, values: np.ndarray) -> tuple[str, bytes]:
+    """The values, flat, then a letter for their type. Counts take 16 bits where they all fit."""
+    counts = values.dtype.kind == "i"
+    if counts and values.max() < 2**16:
+        values = values.astype(np.uint16)
+    return measure_key(digest, key), pack(values.tobytes() + values.dtype.char.encode(), compress=counts)
 
 
-def encode_counts(counts: np.ndarray) -> bytes:
-    """16 bits a count where they all fit, which is nearly always, and else 32. The length tells which."""
-    return counts.astype("<u2" if counts.max() < 2**16 else "<i4").tobytes()
-
-
-def decode_counts(stored: bytes, size: int) -> np.ndarray:
-    return np.frombuffer(stored, "<u2" if len(stored) == 2 * size else "<i4")
+def decode_values(stored: bytes) -> np.ndarray:
+    return np.frombuffer(stored[:-1], chr(stored[-1]))

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from histotopo.errors import InputError
+from histotopo.features.measures import feature_names
+from histotopo.features.methods import Method
 from histotopo.features.store import Features
 from histotopo.topology.recipe import Recipe
 from histotopo.workspace.home import atomically
@@ -14,12 +16,13 @@ from histotopo.workspace.home import atomically
 _FORMULA = r"^(\s*[=@]|\s*[+-](?![\d.]*$)|[\t\r])"
 
 
-def feature_table(features: Features, recipe: Recipe) -> pd.DataFrame:
-    """`path`, `label`, `patient`, `magnification`, then the counts, not rescaled."""
-    counts = pd.DataFrame(
-        features.raw_vectors(recipe).astype(np.int32), columns=recipe.feature_names, copy=False
-    )
-    return pd.concat([features.table[["path", "label", "patient", "magnification"]], counts], axis=1)
+def feature_table(features: Features, method: Method) -> pd.DataFrame:
+    """`path`, `label`, `patient`, `magnification`, then the vectors as `BettiFeatures` gives them."""
+    values: np.ndarray = features.raw_vectors(method)
+    if isinstance(method, Recipe) and (method.scaling, method.summary) == ("counts", "betti"):
+        values = values.astype(np.int32)
+    vectors = pd.DataFrame(values, columns=feature_names(method, features.widths(method)), copy=False)
+    return pd.concat([features.table[["path", "label", "patient", "magnification"]], vectors], axis=1)
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:

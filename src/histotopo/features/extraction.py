@@ -1,20 +1,21 @@
-"""Read a dataset's images and put their level counts in the cache. What is there is not computed again."""
+"""Read a dataset's images and put their measures in the cache. What is there is not computed again."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
+from histotopo import apart
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.listing import EXPECTED, Skipped
 from histotopo.errors import InputError
 from histotopo.features import entries
 from histotopo.features.entries import FileRecord
+from histotopo.features.measures import Measure, measure, measures_of
+from histotopo.features.methods import Backbone, Control, Method
 from histotopo.images.limits import CANNOT_OPEN
 from histotopo.progress import Progress, Step, silent, threaded
-from histotopo.topology.recipe import Filtration, Recipe
 from histotopo.workspace.cache import Cache, pack
 
 _BATCH = 16
@@ -36,37 +37,43 @@ class _Task:
     computed: list[tuple[str, bytes]] = field(default_factory=list)
 
 
-def filtrations_of(recipes: Iterable[Recipe]) -> list[Filtration]:
-    return list(dict.fromkeys(chain.from_iterable(recipe.filtrations for recipe in recipes)))
+def extract(dataset: Dataset, methods: Iterable[Method] = (), progress: Progress = silent) -> Dataset:
+    """Cache what the methods need, and return the dataset with unreadable files moved to `skipped`.
 
-
-def extract(dataset: Dataset, recipes: Iterable[Recipe] = (), progress: Progress = silent) -> Dataset:
-    """Cache what the recipes need, and return the dataset with unreadable files moved to `skipped`.
-
-    With no recipe it only checks the files. Work is stored batch by batch, so a second call resumes.
+    With no method it only checks the files. Work is stored batch by batch, so a second call resumes.
     """
-    filtrations = filtrations_of(recipes)
-    stage = "Extracting topology" if filtrations else "Checking images"
+    wanted = measures_of(Control("colour"), *methods)
+    backbones = {each.key: each for each in wanted if isinstance(each, Backbone)}
+    measures = {each.key: each for each in wanted if not isinstance(each, Backbone)}
+    stage = "Extracting topology" if len(measures) > 1 else "Checking images"
     with Cache() as cache:
         records = _records(dataset, cache)
         files = zip(dataset.table["path"].tolist(), dataset.table["stamp"].tolist(), records, strict=True)
         tasks = [
             _Task(row, path, stamp, record)
             for row, (path, stamp, record) in enumerate(files)
-            if record is None or (not record.problem and _missing(record.digest, filtrations, cache))
+            if record is None or (not record.problem and any(_missing(record.digest, measures, cache)))
         ]
         done = len(dataset) - len(tasks)
         if tasks:
             progress(Step(stage, done, len(dataset)))
         batches = (tasks[start : start + _BATCH] for start in range(0, len(tasks), _BATCH))
-        for batch in threaded(lambda batch: [_read(task, filtrations, cache) for task in batch], batches):
+        for batch in threaded(lambda batch: [_read(task, measures, cache) for task in batch], batches):
             cache.put(entry for task in batch for entry in task.computed)
             for task in batch:
                 records[task.row] = task.record
                 task.computed.clear()
             done += len(batch)
             progress(Step(stage, done, len(dataset)))
-    return _with_records(dataset, records)
+        dataset = _with_records(dataset, records)
+        paths = dict(zip(dataset.table["digest"].tolist(), dataset.table["path"].tolist(), strict=True))
+        for key, backbone in backbones.items():
+            if todo := [
+                (path, digest) for digest, path in paths.items() if any(_missing(digest, [key], cache))
+            ]:
+                work = "histotopo.features.backbones:cache_outputs"
+                apart.call(work, backbone, todo, len(paths) - len(todo), progress=progress)
+    return dataset
 
 
 def as_read(dataset: Dataset) -> Dataset:
@@ -95,29 +102,23 @@ def _opens(path: str) -> bool:
     return True
 
 
-def _missing(digest: str, filtrations: Sequence[Filtration], cache: Cache) -> list[Filtration]:
-    return [each for each in filtrations if cache.get(entries.counts_key(digest, each.key)) is None]
+def _missing(digest: str, keys: Iterable[str], cache: Cache) -> Iterator[str]:
+    return (key for key in keys if cache.get(entries.measure_key(digest, key)) is None)
 
 
-def _read(task: _Task, filtrations: Sequence[Filtration], cache: Cache) -> _Task:
-    """Read one file once; hash and decode those same bytes."""
+def _read(task: _Task, measures: Mapping[str, Measure], cache: Cache) -> _Task:
     from histotopo.images.decode import UnreadableImage, decode, read_bytes
 
     try:
-        data = read_bytes(task.path)
-        pixels = decode(data)
+        pixels = decode(read_bytes(task.path))
     except UnreadableImage as error:
         task.record = FileRecord(task.stamp, problem=str(error))
     else:
-        digest = entries.content_digest(data)
+        digest = entries.pixel_digest(pixels)
         task.record = FileRecord(task.stamp, digest, pixels.shape[1], pixels.shape[0])
-        if missing := _missing(digest, filtrations, cache):
-            from histotopo.topology.counts import image_counts
-
-            for filtration, counts in zip(missing, image_counts(pixels, missing), strict=True):
-                task.computed.append(
-                    (entries.counts_key(digest, filtration.key), pack(entries.encode_counts(counts)))
-                )
+        if missing := [measures[key] for key in _missing(digest, measures, cache)]:
+            found = measure(pixels, missing)
+            task.computed += [entries.entry(digest, each.key, values) for each, values in found.items()]
     task.computed.append((entries.file_key(task.path), pack(task.record.encode())))
     return task
 

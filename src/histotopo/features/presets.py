@@ -1,24 +1,113 @@
-"""The papers' recipes, by name."""
+"""Methods by name: the papers', ours, and those that the user saved."""
 
-from histotopo.errors import require_choice
+import re
+from dataclasses import replace
+
+from histotopo.errors import InputError, require_choice
+from histotopo.features.methods import Backbone, Blend, Method, from_json, to_json
 from histotopo.topology.recipe import Recipe
+from histotopo.workspace.home import read_json, workspace_folder, write_json
 
-PRESETS = {
-    "topoc": Recipe(),
-    "topoc-code": Recipe(channels=("luma", "red", "green", "blue"), grid="image"),
-    "thir": Recipe(
-        channels=("red", "green", "blue"), dimensions=(1,), size=240, resolution=200, grid="image-closed"
-    ),
+FORMAT = 1
+
+TOPOC = Recipe()
+THIR = Recipe(("red", "green", "blue"), (1,), size=240, resolution=200, grid="image-closed")
+PAPERS = {
+    "topoc": TOPOC,
+    "topoc-code": Recipe(("luma", "red", "green", "blue"), grid="image"),
+    "thir": THIR,
+}
+STAIN = Recipe(
+    ("haematoxylin", "gray"),
+    dimensions=(0,),
+    superlevel="both",
+    resolution=16,
+    scales=(0, 2, 4),
+    lifespan=8,
+    scaling="sqrt",
+    standardise=True,
+    distance="cosine",
+)
+STRUCTURE = replace(STAIN, grid="quantile")
+ROBUST = Blend(("stain", "structure"), (STAIN, STRUCTURE), (0.5, 0.5))
+AUTO = Blend(("stain", "structure", "backbone"), (STAIN, STRUCTURE, Backbone()), (0.3, 0.3, 0.4), learn=True)
+PRESETS: dict[str, Method] = {
+    **PAPERS,
+    "robust": ROBUST,
+    "backbone": Backbone(),
+    "auto": AUTO,
+    "stain": STAIN,
+    "structure": STRUCTURE,
 }
 ABOUT = {
     "topoc": "TopOC as its paper describes it: components and holes, at the same thresholds for every image.",
     "topoc-code": "TopOC as its authors' code computes it: thresholds follow each image's own range.",
-    "thir": "THIR: holes only, on the image resized to 240 × 240, over each image's own range.",
+    "thir": "THIR as published: holes only, at 240 × 240. Choose it to compare with the paper.",
+    "robust": "Stain and structure together. Suits unseen patients; needs no labels and no network.",
+    "backbone": "A pretrained network's embedding, with no topology. Slow to extract without a GPU.",
+    "auto": "Stain, structure and backbone, weighed for this dataset's labels. Suits labelled data.",
+    "stain": "Half of robust: nuclei and gaps at three scales, at fixed stain intensities.",
+    "structure": "Half of robust: the same, at each image's own quantiles, so stain strength matters little.",
 }
 
 
-def get_recipe(preset: str | Recipe) -> Recipe:
-    if isinstance(preset, Recipe):
+def all_methods() -> dict[str, Method]:
+    """A saved recipe that cannot be read is left out, and left alone."""
+    saved = {}
+    for path in sorted(workspace_folder("recipes").glob("[!.]*.json")):
+        try:
+            if (stored := read_json(path))["format"] == FORMAT:
+                saved[path.stem] = from_json(stored["method"])
+        except (OSError, ValueError, KeyError, TypeError):
+            continue
+    return PRESETS | saved
+
+
+def get_method(preset: str | Method) -> Method:
+    if not isinstance(preset, str):
         return preset
-    require_choice("preset", preset, list(PRESETS))
-    return PRESETS[preset]
+    name = preset.strip().lower()
+    methods = PRESETS if name in PRESETS else all_methods()
+    require_choice("preset", name, methods)
+    return methods[name]
+
+
+def save_method(name: str, method: Method) -> str:
+    """Returns the name as the CLI takes it."""
+    name = "-".join(name.lower().split())
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", name):
+        raise InputError("A recipe's name needs 1 to 60 letters (a to z), digits, hyphens or underscores.")
+    if all_methods().get(name, method) != method or name in PRESETS:
+        raise InputError(f"Another recipe is already called {name}.")
+    write_json(workspace_folder("recipes") / f"{name}.json", {"format": FORMAT, "method": to_json(method)})
+    return name
+
+
+def delete_method(name: str) -> None:
+    require_choice("saved recipe", name, all_methods().keys() - PRESETS.keys())
+    (workspace_folder("recipes") / f"{name}.json").unlink(missing_ok=True)
+
+
+def describe(method: Method) -> str:
+    """A preset's name, or the closest one's and what differs from it."""
+    own = vars(method)
+    differences = {
+        name: [field for field, value in vars(preset).items() if own[field] != value]
+        for name, preset in all_methods().items()
+        if type(preset) is type(method)
+    }
+    name = min(differences, key=lambda name: len(differences[name]))
+    words = []
+    for field in differences[name]:
+        value = own[field]
+        if field == "blocks":
+            changed = [describe(block) for block in value if block not in PRESETS.values()]
+            words += changed or ["no backbone" if name == "auto" else "other blocks"]
+        elif field not in ("names", "weights"):
+            shown = (
+                ("–" if field == "threshold_range" else "+").join(map(str, value))
+                if isinstance(value, tuple)
+                else value
+            )
+            words.append(f"{field.removeprefix('threshold_')} {shown}")
+    return f"{name} ({', '.join(words)})" if words else name

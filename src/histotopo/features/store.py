@@ -1,25 +1,28 @@
 """A dataset's vectors, from the cache."""
 
 import hashlib
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from threading import Lock
-from typing import Self
+from threading import Condition
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from cachetools import LRUCache, cached
 
 from histotopo.datasets.dataset import Dataset
 from histotopo.features import entries
 from histotopo.features.extraction import NotExtracted, as_read, extract
+from histotopo.features.measures import Measure, block_vectors, measures_of
+from histotopo.features.methods import Control, Method, blocks_of
 from histotopo.progress import Progress, silent
-from histotopo.topology.recipe import Filtration, Recipe
-from histotopo.topology.vectors import Counts, Vectors, area_scale, vectorize
 from histotopo.workspace.cache import Cache
 
 # Arrays are shared by everything in the process, and keyed by the content of their images.
-_COUNTS: LRUCache[tuple[str, Filtration], Counts] = LRUCache(256 * 2**20, lambda array: array.nbytes)
-_VECTORS: LRUCache[tuple[str, Recipe], Vectors] = LRUCache(128 * 2**20, lambda array: array.nbytes)
-_LOCK = Lock()
+# Past 35,000 images an array counts by its row, so that the limits grow with the dataset.
+_MEASURES: LRUCache[Any, np.ndarray] = LRUCache(256 * 2**20, lambda array: array[:35_000].nbytes)
+_VECTORS: LRUCache[Any, np.ndarray] = LRUCache(128 * 2**20, lambda array: array[:35_000].nbytes)
+_TURN = Condition()  # visitors who want the same array wait for one of them to make it
 
 
 class Features:
@@ -28,82 +31,104 @@ class Features:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self.table = dataset.table
-        self.areas = (self.table["width"] * self.table["height"]).to_numpy()
-        self.median_area = float(np.median(self.areas))
-        self._present: set[Filtration] = set()
+        self.sizes = self.table[["width", "height"]].to_numpy(np.int64)
+        self.median_area = float(np.median(self.sizes.prod(axis=1)))
+        self._present: set[str] = set()
 
     @cached_property
     def fingerprint(self) -> str:
         """Names the images' content and order."""
         return hashlib.sha256("".join(self.table["digest"].tolist()).encode()).hexdigest()[:32]
 
-    @cached(_COUNTS, key=lambda self, filtration: (self.fingerprint, filtration), lock=_LOCK)
-    def counts(self, filtration: Filtration) -> Counts:
-        """(images, rows, 256). Raises NotExtracted if the cache lacks any of them."""
-        rows, levels = entries.counts_shape(filtration)
-        out = np.empty((len(self.table), rows * levels), np.uint16)
-        name = filtration.key
-        with Cache() as cache:
-            keys = (entries.counts_key(digest, name) for digest in self.table["digest"].tolist())
-            for row, stored in enumerate(cache.get_many(keys)):
-                if stored is None:
-                    self._present.discard(filtration)
-                    raise NotExtracted
-                counts = entries.decode_counts(stored, rows * levels)
-                if counts.itemsize > out.itemsize:
-                    out = out.astype(counts.dtype)
-                out[row] = counts
-        return out.reshape(-1, rows, levels)
+    @cached_property
+    def labelling(self) -> str:
+        """Names the images together with all that a score depends on."""
+        facts = self.table.drop(columns=["path", "name", "stamp"])
+        return hashlib.sha256(pd.util.hash_pandas_object(facts).to_numpy().tobytes()).hexdigest()[:32]
 
-    def has(self, recipe: Recipe) -> bool:
-        """Whether the cache holds a recipe's counts for every image, without loading them."""
-        with Cache() as cache:
-            for filtration in set(recipe.filtrations) - self._present:
-                name = filtration.key
+    @cached(_MEASURES, key=lambda self, measure: (self.fingerprint, measure.key), condition=_TURN)
+    def array(self, measure: Measure) -> np.ndarray:
+        """(images, values). Raises NotExtracted if the cache lacks any of them."""
+        try:
+            return read_values(measure.key, self.table["digest"].tolist())
+        except NotExtracted:
+            self._present.discard(measure.key)
+            raise
+
+    def has(self, method: Method) -> bool:
+        """Whether the cache holds what a method needs for every image, without loading it."""
+        for key in {each.key for each in measures_of(method)} - self._present:
+            with Cache() as cache:
                 if not all(
-                    entries.counts_key(digest, name) in cache for digest in self.table["digest"].tolist()
+                    entries.measure_key(digest, key) in cache for digest in self.table["digest"].tolist()
                 ):
                     return False
-                self._present.add(filtration)
+            self._present.add(key)
         return True
 
-    def load(self, recipe: Recipe) -> Self:
-        """Raises NotExtracted unless the recipe's counts can be read."""
-        for filtration in recipe.filtrations:
-            self.counts(filtration)
+    def load(self, method: Method) -> Self:
+        """Raises NotExtracted unless the method's vectors can be made."""
+        self.vectors(method)
         return self
 
-    def raw_vectors(self, recipe: Recipe) -> Vectors:
+    def raw_vectors(self, method: Method) -> np.ndarray:
         """Counts as they are: what `BettiFeatures` gives."""
-        return vectorize([self.counts(each) for each in recipe.filtrations], recipe)
+        return self._joined(method, None)
 
-    @cached(_VECTORS, key=lambda self, recipe: (self.fingerprint, recipe), lock=_LOCK)
-    def vectors(self, recipe: Recipe) -> Vectors:
+    @cached(_VECTORS, key=lambda self, method: (self.fingerprint, method, *_keys(method)), condition=_TURN)
+    def vectors(self, method: Method) -> np.ndarray:
         """Counts scaled to the median area, for bands, maps, search and models. Read-only."""
-        scale = area_scale(self.areas, self.median_area, recipe)
-        vectors = vectorize([self.counts(each) for each in recipe.filtrations], recipe, scale)
+        vectors = self._joined(method, self.median_area)
         vectors.flags.writeable = False
         return vectors
 
+    def widths(self, method: Method) -> list[int]:
+        """The number of features in each block."""
+        first = self.table["digest"].iloc[:1].tolist()
+        return [
+            block_vectors(block, lambda each: read_values(each.key, first), self.sizes[:1], None).shape[1]
+            for block in blocks_of(method)
+        ]
 
-def image_vector(pixels: np.ndarray, recipe: Recipe, median_area: float) -> Vectors:
-    """The vector of an image from outside, on the scale of a dataset with that median area."""
-    from histotopo.topology.counts import image_counts
+    @property
+    def controls(self) -> list[Control]:
+        differ = (self.sizes != self.sizes[0]).any()
+        return [Control("colour"), Control("stains"), *([Control("size")] if differ else [])]
 
-    scale = area_scale(np.array([pixels.shape[0] * pixels.shape[1]]), median_area, recipe)
-    return vectorize([counts[None] for counts in image_counts(pixels, recipe.filtrations)], recipe, scale)[0]
+    def _joined(self, method: Method, median_area: float | None) -> np.ndarray:
+        blocks = [block_vectors(block, self.array, self.sizes, median_area) for block in blocks_of(method)]
+        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
 
-def load_features(dataset: Dataset, recipe: Recipe, progress: Progress = silent) -> Features:
-    """A dataset's features for a recipe, extracting whatever the cache lacks."""
+def _keys(method: Method) -> Iterable[str]:
+    return (each.key for each in measures_of(method))
+
+
+def read_values(key: str, digests: Sequence[str]) -> np.ndarray:
+    out = np.empty(0)
+    with Cache() as cache:
+        for row, stored in enumerate(cache.get_many(entries.measure_key(digest, key) for digest in digests)):
+            if stored is None:
+                raise NotExtracted
+            values = entries.decode_values(stored)
+            if row == 0:
+                out = np.empty((len(digests), len(values)), values.dtype)
+            elif values.itemsize > out.itemsize:
+                out = out.astype(values.dtype)
+            out[row] = values
+    return out
+
+
+def load_features(dataset: Dataset, method: Method, progress: Progress = silent) -> Features:
+    """A dataset's features for a method, extracting whatever the cache lacks."""
     try:
-        return Features(as_read(dataset)).load(recipe)
+        return Features(as_read(dataset)).load(method)
     except NotExtracted:
-        return Features(extract(dataset, [recipe], progress))
+        return Features(extract(dataset, [method], progress))
 
 
 def forget_loaded() -> None:
     """Drop what this process holds in memory of the cache."""
-    with _LOCK:
-        _COUNTS.clear()
+    with _TURN:
+        _MEASURES.clear()
         _VECTORS.clear()

@@ -10,20 +10,20 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from histotopo.errors import InputError
-from histotopo.features.presets import get_recipe
+from histotopo.features.measures import feature_names, image_blocks
+from histotopo.features.methods import Method
+from histotopo.features.presets import get_method
 from histotopo.images.decode import Pixels, from_array, from_pillow, read_image
 from histotopo.progress import cores, threaded
-from histotopo.topology.counts import image_counts
-from histotopo.topology.recipe import Recipe
-from histotopo.topology.vectors import Vectors, vectorize
+from histotopo.topology.vectors import Vectors
 
-_BATCH = 8
+_BATCH = 16
 
 
 class BettiFeatures(TransformerMixin, BaseEstimator):
-    """Images to Betti vectors. It learns nothing, caches nothing, and never rescales counts.
+    """Images to Betti vectors. It learns nothing, caches nothing, and never rescales the papers' counts.
 
-    preset: "topoc", "topoc-code", "thir", or a `Recipe`.
+    preset: "topoc", "topoc-code", "thir", "robust", "backbone", or a `Recipe`.
     n_jobs: threads; None or -1 for every core, -2 for all but one.
 
     `X` holds paths, Pillow images, or arrays of shape (H, W), (H, W, 3) or (H, W, 4), of any sizes.
@@ -32,34 +32,32 @@ class BettiFeatures(TransformerMixin, BaseEstimator):
     (1, 600)
     """
 
-    def __init__(self, preset: str | Recipe = "topoc", n_jobs: int | None = None) -> None:
+    def __init__(self, preset: str | Method = "topoc", n_jobs: int | None = None) -> None:
         self.preset = preset
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        get_recipe(self.preset)
+        get_method(self.preset)
         return self
 
     def transform(self, X: Any) -> Vectors:
-        recipe = get_recipe(self.preset)
-        filtrations = recipe.filtrations
+        method = get_method(self.preset)
         images = _as_list(X)
+        if not images:
+            raise InputError("Expected at least one image.")
         jobs = self.n_jobs or -1
         threads = jobs if jobs > 0 else max(1, cores() + 1 + jobs)
         size = max(1, min(_BATCH, len(images) // threads))
-        out = np.empty((len(images), len(recipe.feature_names)), np.float32)
 
-        def fill(start: int) -> None:
-            counts = [image_counts(_pixels(image), filtrations) for image in images[start : start + size]]
-            out[start : start + size] = vectorize(
-                [np.stack(each) for each in zip(*counts, strict=True)], recipe
-            )
+        def vectors(start: int) -> Vectors:
+            return np.hstack(image_blocks(map(_pixels, images[start : start + size]), method))
 
-        list(threaded(fill, range(0, len(images), size), threads))
-        return out
+        return np.vstack(list(threaded(vectors, range(0, len(images), size), threads)))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        return np.array(get_recipe(self.preset).feature_names, object)
+        method = get_method(self.preset)
+        blocks = image_blocks([np.zeros((1, 1, 3), np.uint8)], method)
+        return np.array(feature_names(method, [block.shape[1] for block in blocks]), object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -16,10 +16,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from histotopo.progress import Step
-from histotopo.workspace.home import read_json, short_hash, workspace_folder, write_json
+from histotopo.workspace.home import is_held, read_json, short_hash, workspace_folder, write_json
 
 State = Literal["new", "running", "done", "failed", "cancelled", "interrupted"]
 
@@ -120,14 +120,6 @@ def running_jobs() -> list[Job]:
     requests = sorted(workspace_folder("jobs").glob("*/request.json"))
     unfinished = (_read(path) for path in requests if not JobFiles(path.parent).outcome.exists())
     return [job for job in map(Job, filter(None, unfinished)) if job.status().state == "running"]
-
-
-def is_held(lock: Path) -> bool:
-    try:
-        with FileLock(lock, timeout=0):
-            return False
-    except Timeout:
-        return True
 
 
 def _turn() -> FileLock:

@@ -1,8 +1,10 @@
 """Exact nearest neighbours.
 
-Squared differences are summed in float64. The usual float32 dot-product form is faster, but on
-counts this large it puts neighbours in the wrong order.
+Everything is summed in float64. The usual float32 dot-product form is faster, but on counts this
+large it puts neighbours in the wrong order.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 from numba import njit, uint64
@@ -10,44 +12,95 @@ from numpy.typing import NDArray
 
 from histotopo.progress import cores, threaded
 from histotopo.topology.channels import read_only
+from histotopo.topology.recipe import Distance
 from histotopo.topology.vectors import Vectors
 
 _VALUES_PER_THREAD = 4_000_000
+_DISTANCES_AT_ONCE = 8_000_000
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-def _squared_distances(vectors: Vectors, query: NDArray[np.float64], out: NDArray[np.float64]) -> None:
+def _sums(vectors: Vectors, query: NDArray[np.float64], absolute: bool, out: NDArray[np.float64]) -> None:
     for row in range(uint64(len(vectors))):
         total = 0.0
         for i in range(uint64(len(query))):
             difference = np.float64(vectors[row, i]) - query[i]
-            total += difference * difference
+            total += abs(difference) if absolute else difference * difference
         out[row] = total
 
 
+@njit(cache=True, nogil=True)
+def smallest(values: np.ndarray, allowed: NDArray[np.bool_], k: int) -> NDArray[np.int64]:
+    """In each row, the columns of the k smallest allowed values; then -1. Ties go to the earlier column."""
+    found, best = np.full((len(values), k), -1), np.empty(k)
+    for row in range(len(values)):
+        best[:] = np.inf
+        for column in range(uint64(values.shape[1])):
+            value = values[row, column]
+            if value < best[k - 1] and allowed[row, column]:
+                at = k - 1
+                while at > 0 and best[at - 1] > value:
+                    best[at], found[row, at] = best[at - 1], found[row, at - 1]
+                    at -= 1
+                best[at], found[row, at] = value, column
+    return found
+
+
 def nearest(
-    vectors: Vectors, query: Vectors, k: int, eligible: NDArray[np.bool_] | None = None
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """The rows of the k nearest eligible vectors, and their Euclidean distances. Ties go to the earlier row.
+    vectors: Vectors,
+    query: Vectors,
+    k: int,
+    eligible: NDArray[np.bool_] | None = None,
+    distance: Distance = "euclidean",
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """The rows of the k nearest eligible vectors, and their distances. For cosine, see `Space.place`.
 
     >>> nearest(np.float32([[0, 0], [3, 4], [1, 0]]), np.float32([3, 4]), 2)[0]
     array([1, 2])
     """
+    sums = distance_sums(vectors, query, distance)
+    allowed = np.ones(len(sums), bool) if eligible is None else eligible
+    rows = smallest(sums[None], allowed[None], min(k, len(sums)))[0]
+    rows = rows[rows >= 0]
+    return rows, as_distances(sums[rows], distance)
+
+
+def as_distances(sums: NDArray[np.float64], distance: Distance) -> NDArray[np.float64]:
+    return np.sqrt(sums) if distance == "euclidean" else sums
+
+
+def distance_sums(vectors: Vectors, query: Vectors, distance: Distance) -> NDArray[np.float64]:
+    """Each vector's summed differences from the query: absolute for L1, else squared."""
     if query.shape != vectors.shape[1:]:
         raise ValueError(
             f"A query of shape {query.shape} cannot be compared with vectors of shape {vectors.shape}."
         )
-    vectors, point = read_only(vectors), query.astype(np.float64)
-    squares = np.empty(len(vectors))
-    parts = min(cores(), vectors.size // _VALUES_PER_THREAD)
-    if parts > 1:
-        pieces = zip(np.array_split(vectors, parts), np.array_split(squares, parts), strict=True)
-        list(threaded(lambda piece: _squared_distances(piece[0], point, piece[1]), pieces))
+    vectors, point, sums = read_only(vectors), query.astype(np.float64), np.empty(len(vectors))
+    if (parts := min(cores(), vectors.size // _VALUES_PER_THREAD)) > 1:
+        pieces = zip(np.array_split(vectors, parts), np.array_split(sums, parts), strict=True)
+        list(threaded(lambda piece: _sums(piece[0], point, distance == "l1", piece[1]), pieces))
     else:
-        _squared_distances(vectors, point, squares)
-    rows = np.arange(len(squares)) if eligible is None else np.flatnonzero(eligible)
-    if len(rows) > k:
-        candidates = squares[rows]
-        rows = rows[candidates <= np.partition(candidates, k - 1)[k - 1]]
-    rows = rows[np.argsort(squares[rows], kind="stable")[:k]]
-    return rows, np.sqrt(squares[rows])
+        _sums(vectors, point, distance == "l1", sums)
+    return sums
+
+
+def nearest_to_each(
+    vectors: Vectors,
+    queries: Vectors,
+    k: int,
+    allowed: Callable[[slice], np.ndarray],
+    distance: Distance = "euclidean",
+) -> NDArray[np.int64]:
+    """(queries, k), as `smallest` gives them. `allowed` masks the vectors for a slice of the queries."""
+    points = vectors.astype(np.float64)
+    half_squares, step = np.einsum("ij,ij->i", points, points) / 2, max(1, _DISTANCES_AT_ONCE // len(points))
+    found = []
+    for start in range(0, len(queries), step):
+        part = slice(start, start + step)
+        if distance == "l1":
+            order = np.stack([distance_sums(vectors, query, distance) for query in queries[part]])
+        else:
+            order = queries[part].astype(np.float64) @ points.T
+            np.subtract(half_squares, order, out=order)
+        found.append(smallest(order, allowed(part), k))
+    return np.concatenate(found)

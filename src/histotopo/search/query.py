@@ -1,8 +1,6 @@
 """Search a dataset with one of its own images, or with one from outside."""
 
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,27 +8,43 @@ import pandas as pd
 
 from histotopo.datasets import known
 from histotopo.errors import InputError
-from histotopo.features.entries import content_digest
-from histotopo.features.store import Features, image_vector
-from histotopo.images.decode import UnreadableImage, decode, read_bytes
+from histotopo.evaluation.retrieval import votes
+from histotopo.features.entries import pixel_digest
+from histotopo.features.measures import image_blocks
+from histotopo.features.methods import Method
+from histotopo.features.store import Features
+from histotopo.images.decode import UnreadableImage, decode, read_image
 from histotopo.search.nearest import nearest
-from histotopo.topology.recipe import Recipe
+from histotopo.search.space import placed
 from histotopo.topology.vectors import Vectors
 
 
 @dataclass(frozen=True, eq=False)
 class Query:
     name: str
+    digest: str
     row: int | None = None  # its row, if it is one of the dataset's images
     pixels: np.ndarray | None = field(default=None, repr=False)  # if it is not
     label: str | None = None
     patient: str | None = None
     magnification: str | None = None
 
-    def vector(self, features: Features, recipe: Recipe) -> Vectors:
+    def vector(self, features: Features, method: Method) -> Vectors:
         if self.pixels is None:
-            return features.vectors(recipe)[self.row]
-        return image_vector(self.pixels, recipe, features.median_area)
+            return features.vectors(method)[self.row]
+        return np.hstack(image_blocks([self.pixels], method, features.median_area))[0]
+
+    def eligible(self, table: pd.DataFrame, same_patient: bool) -> np.ndarray:
+        """The images at the query's magnification, if there are any; never the query itself, and its
+        patient's others, or copies of it under another patient, only with `same_patient`."""
+        eligible = np.ones(len(table), bool)
+        if self.magnification and (alike := (table["magnification"] == self.magnification).to_numpy()).any():
+            eligible &= alike
+        if not same_patient and self.patient is not None:
+            eligible &= ((table["patient"] != self.patient) & (table["digest"] != self.digest)).to_numpy()
+        if self.row is not None:
+            eligible[self.row] = False
+        return eligible
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,75 +54,73 @@ class Matches:
     table: pd.DataFrame  # the dataset's rows, nearest first, with `distance`; the index is their row numbers
     candidates: int
     patient_left_out: str | None
+    weights: tuple[float, ...]  # of the method's blocks
 
     @property
     def vote(self) -> tuple[str, int] | None:
-        return vote(self.table["label"].dropna())
-
-
-def vote(labels: Iterable[str]) -> tuple[str, int] | None:
-    """The commonest label of a ranked list, and its count. Of tied labels, the nearest wins.
-
-    >>> vote(["b", "a", "a", "b"])
-    ('b', 2)
-    """
-    return next(iter(Counter(labels).most_common(1)), None)
+        """The commonest label, and its count."""
+        found, names = pd.factorize(self.table["label"])
+        if not len(names):
+            return None
+        winner = votes(found[None])[0]
+        return names[winner], int((found == winner).sum())
 
 
 def query_from_row(features: Features, row: int) -> Query:
-    return Query(features.table["name"].iloc[row], row, None, *_facts(features.table.iloc[row]))
+    image = features.table.iloc[row]
+    return Query(image["name"], image["digest"], row, None, *_facts(image))
 
 
 def query_from_bytes(features: Features, data: bytes, name: str) -> Query:
-    """An image from outside. Its patient is known if the dataset holds a copy, or if its name tells."""
     try:
-        pixels = decode(data)
+        return query_from_pixels(features, decode(data), name)
     except UnreadableImage as error:
         raise InputError(f"Cannot read {name}: {error}.") from error
-    copies = features.table[features.table["digest"] == content_digest(data)]
+
+
+def query_from_pixels(features: Features, pixels: np.ndarray, name: str) -> Query:
+    """An image from outside. Its patient is known if the dataset holds a copy, or if its name tells."""
+    query = Query(name, pixel_digest(pixels), pixels=pixels)
+    copies = features.table[features.table["digest"] == query.digest]
     if len(copies):
-        return Query(name, None, pixels, *_facts(copies.iloc[0]))
+        return Query(name, query.digest, None, pixels, *_facts(copies.iloc[0]))
     layout = features.dataset.layout
     if layout == known.BREAKHIS and (parsed := known.parse_breakhis(name)):
-        return Query(name, None, pixels, None, parsed.patient, parsed.magnification)
-    return Query(name, None, pixels, patient=known.kather_slide(name) if layout == known.KATHER else None)
+        return replace(query, patient=parsed.patient, magnification=parsed.magnification)
+    return replace(query, patient=known.kather_slide(name) if layout == known.KATHER else None)
 
 
 def query_from_file(features: Features, path: Path) -> Query:
-    try:
-        data = read_bytes(path)
-    except UnreadableImage as error:
-        raise InputError(f"Cannot read {path}: {error}.") from error
-    for row in np.flatnonzero(features.table["digest"] == content_digest(data)):
+    query = query_from_pixels(features, read_image(path), path.name)
+    for row in np.flatnonzero(features.table["digest"] == query.digest):
         if path.samefile(features.table["path"].iloc[row]):
             return query_from_row(features, int(row))
-    return query_from_bytes(features, data, path.name)
+    return query
 
 
 def search(
-    features: Features, query: Query, recipe: Recipe, k: int = 5, same_patient: bool = False
+    features: Features, query: Query, method: Method, k: int = 5, same_patient: bool = False
 ) -> Matches:
-    """The k most similar images at the query's magnification, if the dataset has that one.
-
-    The query itself is never a result, and its patient's other images only with `same_patient`.
-    """
+    """The k most similar of the images that are eligible for the query."""
     if k < 1:
         raise InputError(f"K must be at least 1; got {k}.")
-    table = features.table
-    eligible = np.ones(len(table), bool)
-    if query.magnification and (alike := (table["magnification"] == query.magnification).to_numpy()).any():
-        eligible &= alike
-    left_out = None if same_patient else query.patient
-    if left_out is not None:
-        eligible &= (table["patient"] != left_out).to_numpy()
-    if query.row is not None:
-        eligible[query.row] = False
+    eligible = require_any(query.eligible(features.table, same_patient), query, same_patient)
+    space, points = placed(features, method, query.row)
+    vector = query.vector(features, method)
+    rows, distances = nearest(points, space.place(vector), k, eligible, space.distance)
+    table = features.table.iloc[rows].assign(distance=distances)
+    return Matches(
+        query, vector, table, int(eligible.sum()), None if same_patient else query.patient, space.weights
+    )
+
+
+def require_any(eligible: np.ndarray, query: Query, same_patient: bool) -> np.ndarray:
     if not eligible.any():
-        whose = " from another patient. Allow the query's own patient to see theirs" if left_out else ""
-        raise InputError(f"There is no other image to compare with{whose}.")
-    vector = query.vector(features, recipe)
-    rows, distances = nearest(features.vectors(recipe), vector, k, eligible)
-    return Matches(query, vector, table.iloc[rows].assign(distance=distances), int(eligible.sum()), left_out)
+        whose = " from another patient. Allow the query's own patient to see theirs"
+        raise InputError(
+            f"There is no other image to compare with{whose * bool(query.patient and not same_patient)}."
+        )
+    return eligible
 
 
 def _facts(row: pd.Series) -> list[str | None]:

@@ -1,20 +1,21 @@
 """Colour pixels to the 8-bit channels that are filtered."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from numba import njit, uint32, uint64
 from numpy.typing import NDArray
+from PIL import Image
 
-from histotopo.topology.recipe import CHANNELS, Filtration
+from histotopo.topology.recipe import Channel, Filtration
+from histotopo.topology.smoothing import smoothed
+from histotopo.topology.stains import stain_planes
 
 Pixels = NDArray[np.uint8]
 
 
 def resized(rgb: Pixels, size: int) -> Pixels:
     """Squeeze (H, W, 3) to (size, size, 3), uncropped, with Pillow's bicubic filter as THIR does."""
-    from PIL import Image
-
     return np.asarray(Image.fromarray(rgb).resize((size, size), Image.Resampling.BICUBIC))
 
 
@@ -32,18 +33,40 @@ def _split(flat: Pixels, planes: Pixels) -> None:
         ) >> uint32(16)
 
 
-def filtered_channels(rgb: Pixels, filtrations: Iterable[Filtration]) -> list[Pixels]:
+def planes(rgb: Pixels, channel: Channel) -> dict[Channel, Pixels]:
+    """A channel, and those that come with it for free."""
+    names, convert = next(family for family in _FAMILIES if channel in family[0])
+    if isinstance(convert, str):
+        converted = np.moveaxis(np.asarray(Image.fromarray(rgb).convert(convert)), 2, 0).copy()
+        if convert == "LAB":
+            converted[1:] ^= 128  # Pillow's a and b are signed
+    else:
+        converted = np.empty((len(names), *rgb.shape[:2]), np.uint8)
+        convert(read_only(rgb).reshape(-1), converted.reshape(len(names), -1))
+    return dict(zip(names, converted, strict=True))
+
+
+_FAMILIES: tuple[tuple[tuple[Channel, ...], str | Callable[[Pixels, Pixels], None]], ...] = (
+    (("red", "green", "blue", "gray", "luma"), _split),
+    (("haematoxylin", "eosin"), stain_planes),
+    (("hue", "saturation", "value"), "HSV"),
+    (("lightness", "lab-a", "lab-b"), "LAB"),
+)
+
+
+def filtered_channels(rgb: Pixels, filtrations: Iterable[Filtration]) -> Iterator[Pixels]:
     """For each filtration, the (H, W) channel whose sublevel sets it sweeps."""
-    by_size: dict[int | None, Pixels] = {}
-    channels = []
-    for filtration in filtrations:
-        if filtration.size not in by_size:
-            pixels = resized(rgb, filtration.size) if filtration.size else rgb
-            planes = by_size[filtration.size] = np.empty((len(CHANNELS), *pixels.shape[:2]), np.uint8)
-            _split(read_only(pixels).reshape(-1), planes.reshape(len(CHANNELS), -1))
-        channel = by_size[filtration.size][CHANNELS.index(filtration.channel)]
-        channels.append(~channel if filtration.superlevel else channel)
-    return channels
+    sized: dict[int | None, Pixels] = {None: rgb}
+    made: dict[tuple[int | None, Channel, int], Pixels] = {}
+    for each in filtrations:
+        size, channel, scale = key = each.size, each.channel, each.scale
+        if size and size not in sized:
+            sized[size] = resized(rgb, size)
+        if (size, channel, 0) not in made:
+            made |= {(size, name, 0): plane for name, plane in planes(sized[size], channel).items()}
+        if key not in made:
+            made[key] = smoothed(made[size, channel, 0], scale)
+        yield ~made[key] if each.superlevel else made[key]
 
 
 def read_only(pixels: np.ndarray) -> np.ndarray:

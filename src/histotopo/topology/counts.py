@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from histotopo.errors import InputError
 from histotopo.topology.channels import Pixels, filtered_channels, read_only
-from histotopo.topology.kernel import level_counts
+from histotopo.topology.kernel import dimension_counts, level_counts
 from histotopo.topology.recipe import Filtration
 
 MAX_PIXELS = 1_000_000_000  # the kernel's indices have 32 bits
@@ -29,19 +29,21 @@ def betti_curves(channel: ArrayLike) -> NDArray[np.int64]:
         raise InputError(f"Expected one channel, of shape (height, width); got shape {pixels.shape}.")
     if pixels.dtype != np.uint8:
         raise InputError(f"Expected uint8 pixels; got {pixels.dtype}. Scale them to 0..255 and convert them.")
-    return _count(pixels, False)[:2].astype(np.int64)
+    return level_counts(_checked(pixels))[:2].astype(np.int64)
 
 
 def image_counts(rgb: Pixels, filtrations: Sequence[Filtration]) -> list[NDArray[np.int32]]:
-    """For each filtration of an (H, W, 3) image, its counts at the 256 levels.
+    """For each filtration of an (H, W, 3) image, its (3, 256) counts, as the kernel gives them."""
+    channels = map(_checked, filtered_channels(rgb, filtrations))
+    return [
+        level_counts(channel)
+        if each.dimension is None
+        else dimension_counts(channel, each.dimension, each.lifespan)
+        for channel, each in zip(channels, filtrations, strict=True)
+    ]
 
-    The rows are b0, b1, the deaths of b1 and, where the filtration asks for them, the deaths of b0.
-    """
-    channels = filtered_channels(rgb, filtrations)
-    return [_count(channel, each.b0_deaths) for channel, each in zip(channels, filtrations, strict=True)]
 
-
-def _count(channel: Pixels, b0_deaths: bool) -> NDArray[np.int32]:
+def _checked(channel: Pixels) -> Pixels:
     if (channel.shape[0] + 5) * (channel.shape[1] + 1) > MAX_PIXELS:
         raise InputError(f"An image of shape {channel.shape} is too large. Cut it into tiles first.")
-    return level_counts(read_only(channel), b0_deaths)
+    return read_only(channel)

@@ -145,11 +145,12 @@ def _root(up: Indices, start: np.uint32) -> np.uint32:
 
 
 @_compiled
-def _events(image: Bytes, components: bool) -> Counts:
+def _events(image: Bytes, components: bool, lifespan: int) -> Counts:
     """Follow the holes of one C-contiguous channel or, inverting it, its `components`.
 
     Returns (3, 256): at each level, the bars that begin in a merge, those that end in a peak, and
     pits less loops. For holes the last is the change in b0 below level 255, by Euler's formula.
+    Bars shorter than `lifespan` are left out of the first two.
     """
     stride = image.shape[1] + 1
     framed = _frame(image, components, 0 if components else 255)
@@ -202,7 +203,7 @@ def _events(image: Bytes, components: bool) -> Counts:
             swap = uint32(a ^ b) if height_a < height_b else uint32(0)
             up[uint32(b ^ swap)] = a ^ swap
             younger = min(height_a, height_b)
-            counted = (a != b) & (younger > level)
+            counted = (a != b) & (younger >= level + lifespan)
             peaks[younger] += counted
             merged += counted
             loops += a == b
@@ -212,18 +213,36 @@ def _events(image: Bytes, components: bool) -> Counts:
 
 
 @_compiled
-def level_counts(image: Bytes, b0_deaths: bool) -> Counts:
-    """b0, b1, the deaths of b1 and, if asked, the deaths of b0, at each level: (3 or 4, 256)."""
-    counts = np.empty((3 + b0_deaths, 256), np.int32)
-    merges, peaks, change = _events(image, np.bool_(False))
+def level_counts(image: Bytes) -> Counts:
+    """b0, b1 and the deaths of b1 at each level, from one pass: (3, 256)."""
+    counts = np.empty((3, 256), np.int32)
+    merges, peaks, change = _events(image, np.bool_(False), np.int64(1))  # typed, to compile it once
     b0 = b1 = 0
     for level in range(256):
         b0 += change[level]
         b1 += merges[level] - peaks[level]
         counts[0, level], counts[1, level], counts[2, level] = b0, b1, peaks[level]
     counts[0, 255] = 1
-    if b0_deaths:
-        merges = _events(image, b0_deaths)[0]
-        for level in range(256):
-            counts[3, level] = merges[255 - level]
+    return counts
+
+
+@_compiled
+def dimension_counts(image: Bytes, dimension: int, lifespan: int) -> Counts:
+    """For the bars of one dimension that last `lifespan` or longer, how many are alive and how many
+    die at each level; then the image's quantiles, at (i + 0.5) / 256: (3, 256)."""
+    counts = np.empty((3, 256), np.int32)
+    merges, peaks, _ = _events(image, dimension == 0, lifespan)
+    flat = image.reshape(-1)
+    lanes = np.zeros((4, 256), np.int64)  # neighbours are alike, and would queue for one counter
+    for i in range(uint64(len(flat))):
+        lanes[i & uint64(3), flat[i]] += 1
+    alive = area = quantile = 0
+    for level in range(256):
+        born, dead = (merges[level], peaks[level]) if dimension else (peaks[255 - level], merges[255 - level])
+        alive += born - dead
+        area += lanes[0, level] + lanes[1, level] + lanes[2, level] + lanes[3, level]
+        counts[0, level], counts[1, level] = alive + (dimension == 0 and area > 0), dead
+        while quantile < 256 and (2 * quantile + 1) * len(flat) <= 512 * area:
+            counts[2, quantile] = level
+            quantile += 1
     return counts

@@ -1,17 +1,30 @@
 """Recipes: which Betti curves make up a vector, and where they are sampled."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from numbers import Integral
 from typing import Any, Literal, get_args
 
 from histotopo.errors import InputError, require_choice
 
-Channel = Literal["red", "green", "blue", "gray", "luma"]
-Grid = Literal["fixed", "image", "image-closed"]
+Channel = Literal[
+    "red", "green", "blue", "gray", "luma",
+    "haematoxylin", "eosin",
+    "hue", "saturation", "value",
+    "lightness", "lab-a", "lab-b",
+]  # fmt: skip
+Grid = Literal["fixed", "image", "image-closed", "quantile"]
+Scaling = Literal["counts", "area", "sqrt"]
+Summary = Literal["betti", "persistence-image", "landscape"]
+Distance = Literal["euclidean", "l1", "cosine"]
+
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
 GRIDS: tuple[Grid, ...] = get_args(Grid)
+DISTANCES: tuple[Distance, ...] = get_args(Distance)
 MAX_RESOLUTION = 1024
 MAX_SIZE = 4096
+MAX_SCALE = 16
+LANDSCAPES = 3
 
 
 @dataclass(frozen=True)
@@ -21,24 +34,41 @@ class Filtration:
     channel: Channel
     size: int | None = None
     superlevel: bool = False
-    b0_deaths: bool = False  # they take a second pass, and only a closed grid needs them
+    scale: int = 0
+    lifespan: int = 1
+    dimension: int | None = None  # None: both, from one pass, which serves the papers' recipes
 
     @property
     def key(self) -> str:
-        return f"{self.channel}.{self.size or 0}.{self.superlevel:d}{self.b0_deaths:d}"
+        return "counts2:" + ".".join(map(str, vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A run of features in a vector."""
+
+    filtration: Filtration
+    dimension: int
+    name: str
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How an image becomes a vector: for each channel, then each dimension, `resolution` counts.
+    """How an image becomes a vector: a curve for each channel, scale, direction and dimension.
 
     channels: `gray` is the rounded mean of red, green and blue; `luma` is Pillow's `L`.
     dimensions: 0 for components (b0), 1 for holes (b1).
-    superlevel: filter 255 - channel, so that bright pixels enter first.
+    superlevel: filter 255 - channel, so that bright pixels enter first; or "both".
     size: resize to this many pixels a side first; None takes the image as stored.
     threshold_range: the grid's ends, or on a per-image grid the limits of its ends.
     grid: `fixed` is the same for every image. `image` runs from each curve's least birth to its
         greatest death, without the bar that never dies. `image-closed` also counts a bar at its death.
+        `quantile` fills equal shares of each image.
+    scales: sigmas of Gaussian smoothing, in pixels; 0 is none.
+    lifespan: shorter bars are left out.
+    scaling: `area` is counts per 10,000 pixels, and `sqrt` the square root of that.
+    summary: Betti curves, or gudhi's persistence images or landscapes of the same bars.
+    standardise, distance: how search and the map compare the vectors.
 
     >>> len(Recipe(channels=("green",), resolution=20).feature_names)
     40
@@ -46,26 +76,38 @@ class Recipe:
 
     channels: tuple[Channel, ...] = ("red", "green", "blue", "gray")
     dimensions: tuple[int, ...] = (0, 1)
-    superlevel: bool = False
+    superlevel: bool | Literal["both"] = False
     size: int | None = None
     resolution: int = 50
     threshold_range: tuple[int, int] = (0, 255)
     grid: Grid = "fixed"
+    scales: tuple[int, ...] = (0,)
+    lifespan: int = 1
+    scaling: Scaling = "counts"
+    summary: Summary = "betti"
+    standardise: bool = False
+    distance: Distance = "euclidean"
 
     def __post_init__(self) -> None:
-        for name in ("channels", "dimensions", "threshold_range"):
+        for name in ("channels", "dimensions", "threshold_range", "scales"):
             value = getattr(self, name)
             object.__setattr__(self, name, (value,) if isinstance(value, str | int) else tuple(value))
         for what, chosen, choices in (
             ("channel", self.channels, CHANNELS),
             ("dimension", self.dimensions, (0, 1)),
+            ("scale", self.scales, range(MAX_SCALE + 1)),
+            ("grid", [self.grid], GRIDS),
+            ("superlevel", [self.superlevel], (False, True, "both")),
+            ("scaling", [self.scaling], get_args(Scaling)),
+            ("summary", [self.summary], get_args(Summary)),
+            ("distance", [self.distance], DISTANCES),
         ):
             if not chosen or len(set(chosen)) < len(chosen):
                 raise InputError(f"A recipe needs at least one {what}, and none twice; got {chosen}.")
             for value in chosen:
                 require_choice(what, value, choices)
-        require_choice("grid", self.grid, GRIDS)
         _require_whole("resolution", self.resolution, 2, MAX_RESOLUTION)
+        _require_whole("lifespan", self.lifespan, 1, 255)
         if self.size is not None:
             _require_whole("size", self.size, 2, MAX_SIZE)
         for end in self.threshold_range:
@@ -74,26 +116,49 @@ class Recipe:
             raise InputError(
                 f"The threshold range needs a low end below its high end; got {self.threshold_range}."
             )
+        if self.summary != "betti" and self.grid != "fixed":
+            raise InputError("Persistence images and landscapes need the fixed grid of thresholds.")
+
+    @property
+    def curves(self) -> list[Curve]:
+        """In the vector's order."""
+        both = self.superlevel == "both"
+        directions = (False, True) if both else (bool(self.superlevel),)
+        curves = []
+        for channel, scale, up, dimension in product(self.channels, self.scales, directions, self.dimensions):
+            # The one pass for both dimensions knows no quantiles, and none of b0's deaths.
+            alone = (
+                self.lifespan > 1 or self.grid == "quantile" or (self.grid, dimension) == ("image-closed", 0)
+            )
+            filtration = Filtration(
+                channel, self.size, up, scale, self.lifespan, dimension if alone else None
+            )
+            name = channel + f"_s{scale}" * (self.scales != (0,)) + "_super" * (both and up)
+            curves.append(Curve(filtration, dimension, f"{name}_b{dimension}"))
+        return curves
 
     @property
     def filtrations(self) -> tuple[Filtration, ...]:
-        b0_deaths = self.grid == "image-closed" and 0 in self.dimensions
-        return tuple(Filtration(channel, self.size, self.superlevel, b0_deaths) for channel in self.channels)
-
-    def untuned(self) -> "Recipe":
-        """The same filtrations, at the default resolution and range."""
-        return replace(self, resolution=Recipe.resolution, threshold_range=Recipe.threshold_range)
+        return tuple(dict.fromkeys(curve.filtration for curve in self.curves))
 
     @property
-    def curves(self) -> list[tuple[Channel, int]]:
-        """The channel and dimension of each run of `resolution` features, in the vector's order."""
-        return [(channel, dimension) for channel in self.channels for dimension in self.dimensions]
+    def points(self) -> int:
+        """Features per curve. A persistence image is the square with about `resolution` cells."""
+        side = max(2, round(self.resolution**0.5))
+        return {"betti": self.resolution, "landscape": LANDSCAPES * self.resolution}.get(
+            self.summary, side**2
+        )
 
     @property
     def feature_names(self) -> list[str]:
-        return [
-            f"{channel}_b{dim}_{step:03d}" for channel, dim in self.curves for step in range(self.resolution)
-        ]
+        return [f"{curve.name}_{step:03d}" for curve in self.curves for step in range(self.points)]
+
+    def untuned(self) -> "Recipe":
+        """The same recipe, with defaults for all that can change without reading an image."""
+        live = ["scaling", "standardise", "distance"] + ["resolution", "threshold_range"] * (
+            self.summary == "betti"
+        )
+        return replace(self, **{name: getattr(Recipe, name) for name in live})
 
 
 def _require_whole(what: str, value: Any, least: int, most: int) -> None:

@@ -1,6 +1,6 @@
 """Level counts to vectors, at any resolution and range, without the images."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
@@ -8,31 +8,32 @@ from numba import njit, uint64
 from numpy.typing import NDArray
 
 from histotopo.progress import cores, threaded
-from histotopo.topology.recipe import Recipe
+from histotopo.topology.recipe import GRIDS, Filtration, Recipe
 
 Vectors = NDArray[np.float32]
 Counts = NDArray[np.integer]
 
 _AREA_TOLERANCE = 0.02
+_UNIT_AREA = 10_000
 _ROWS_PER_THREAD = 2000
+_FIXED, _CLOSED, _QUANTILE = map(GRIDS.index, ("fixed", "image-closed", "quantile"))
 
 
-def vectorize(counts: Sequence[Counts], recipe: Recipe, scale: NDArray[np.float64] | None = None) -> Vectors:
-    """Sample the curves of n images: one (n, rows, 256) array per filtration in, (n, features) out.
+def vectorize(counts: Mapping[Filtration, Counts], recipe: Recipe, scale: NDArray[np.float64]) -> Vectors:
+    """Sample the curves of n images: an (n, 3, 256) array per filtration in, (n, features) out.
 
     `scale` multiplies each image's counts; see `area_scale`.
     """
-    images = len(counts[0])
-    factors = np.ones(images, np.float32) if scale is None else scale.astype(np.float32)
-    out = np.empty((images, len(recipe.curves), recipe.resolution), np.float32)
+    images, curves, factors = len(scale), recipe.curves, scale.astype(np.float32)
+    out = np.empty((images, len(curves), recipe.resolution), np.float32)
     steps, whole = _grids(recipe.resolution)
-    per_image, closed = recipe.grid != "fixed", recipe.grid == "image-closed"
-    sources = [(levels, dimension) for levels in counts for dimension in recipe.dimensions]
+    low, high = map(int, recipe.threshold_range)
 
     def fill(rows: slice) -> None:
-        for curve, (levels, dimension) in enumerate(sources):
-            rule = (dimension, *map(int, recipe.threshold_range), per_image, closed)
-            _sample(levels[rows], rule, steps, whole, factors[rows], out[rows], curve)
+        for index, curve in enumerate(curves):
+            alive, deaths = (curve.dimension, 2) if curve.filtration.dimension is None else (0, 1)
+            rule = (curve.dimension, alive, deaths, low, high, GRIDS.index(recipe.grid))
+            _sample(counts[curve.filtration][rows], rule, steps, whole, factors[rows], out[rows], index)
 
     if images < 2 * _ROWS_PER_THREAD:
         fill(slice(None))
@@ -47,10 +48,14 @@ def thresholds(recipe: Recipe) -> NDArray[np.float64]:
     return np.linspace(*recipe.threshold_range, recipe.resolution)
 
 
-def area_scale(areas: NDArray[np.integer], median_area: float, recipe: Recipe) -> NDArray[np.float64]:
-    """The factor that makes counts of images of different areas comparable: 1 if the recipe resizes."""
+def area_scale(areas: NDArray[np.integer], median_area: float | None, recipe: Recipe) -> NDArray[np.float64]:
+    """What each image's counts are multiplied by. Without a median, plain counts stay as they are."""
+    if recipe.scaling != "counts":
+        return _UNIT_AREA / (np.full(len(areas), recipe.size**2) if recipe.size else areas)
+    if median_area is None or recipe.size:
+        return np.ones(len(areas))
     factors = median_area / areas
-    return np.where((recipe.size is None) & (np.abs(factors - 1) > _AREA_TOLERANCE), factors, 1.0)
+    return np.where(np.abs(factors - 1) > _AREA_TOLERANCE, factors, 1.0)
 
 
 @lru_cache(maxsize=8)
@@ -66,17 +71,23 @@ def _grids(resolution: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
 @njit(cache=True, nogil=True)
 def _sample(
     counts: Counts,
-    rule: tuple[int, int, int, bool, bool],
+    rule: tuple[int, int, int, int, int, int],
     steps: NDArray[np.uint8],
     whole: NDArray[np.uint8],
     factors: NDArray[np.float32],
     out: Vectors,
     curve: int,
 ) -> None:
-    dimension, low, high, per_image, closed = rule
+    dimension, alive_row, deaths_row, low, high, grid = rule
+    per_image = grid != _FIXED
     immortal = 1 if per_image and dimension == 0 else 0
     for image in range(len(counts)):
-        alive, row, factor = counts[image, dimension], out[image, curve], factors[image]
+        alive, row, factor = counts[image, alive_row], out[image, curve], factors[image]
+        if grid == _QUANTILE:
+            for i in range(len(row)):
+                level = counts[image, 2, (2 * i + 1) * 128 // len(row)]
+                row[i] = np.float32(alive[min(max(level, low), high)]) * factor
+            continue
         start, end = low, high
         if per_image:
             first, last = 0, 254
@@ -89,8 +100,8 @@ def _sample(
                 row[:] = 0
                 continue
         alive, step = alive[start:], steps[end - start]
-        if closed:
-            deaths, on_level = counts[image, 3 - dimension, start:], whole[end - start]
+        if grid == _CLOSED:
+            deaths, on_level = counts[image, deaths_row, start:], whole[end - start]
             for i in range(uint64(len(row))):
                 row[i] = (
                     np.float32(np.int32(alive[step[i]]) + on_level[i] * np.int32(deaths[step[i]]) - immortal)

@@ -60,9 +60,9 @@ class Cache:
                 self._store.set(key, packed)
 
 
-def pack(value: bytes) -> bytes:
+def pack(value: bytes, compress: bool = True) -> bytes:
     """Apart from `Cache.put`, so that many threads can compress while one writes."""
-    return zlib.compress(value, 1)
+    return zlib.compress(value, 1 if compress else 0)
 
 
 def cache_folder(*parts: str) -> Path:

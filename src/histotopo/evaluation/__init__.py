@@ -1,0 +1,1 @@
+"""Splits, scores and intervals: one copy, for models and for search."""

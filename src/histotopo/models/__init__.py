@@ -1,0 +1,1 @@
+"""Classifiers, and the runs that train and judge them."""

@@ -1,0 +1,100 @@
+"""TopOC-1: XGBoost on the features that a first fit finds most useful."""
+
+import json
+import os
+import warnings
+from functools import cache
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from histotopo.models.settings import Examples, Fitted, Inputs, OnLoss, Training
+from histotopo.progress import cores
+
+SUFFIX = "ubj"
+TREES = 300
+_PAPER = {"max_depth": 5, "learning_rate": 0.05, "subsample": 0.9, "colsample_bytree": 0.9}
+
+
+@cache
+def best_device() -> str:
+    """XGBoost warns and falls back to the CPU where it finds no GPU, so a tiny fit tells."""
+    if os.environ.get("HISTOTOPO_DEVICE") == "cpu" or not xgboost.build_info()["USE_CUDA"]:
+        return "cpu"
+    with warnings.catch_warnings(action="ignore"):
+        booster = xgboost.train({"device": "cuda"}, xgboost.DMatrix(np.eye(2), [0, 1]), 1)
+    return json.loads(booster.save_config())["learner"]["generic_param"]["device"]
+
+
+class _Watcher(xgboost.callback.TrainingCallback):
+    def __init__(self, on_loss: OnLoss, device: str, total: int) -> None:
+        self.report = lambda: on_loss(device, self.losses, total)
+        self.losses: list[float] = []
+
+    def after_iteration(self, model: xgboost.Booster, epoch: int, evals_log: Any) -> bool:
+        self.losses.append(next(iter(evals_log["train"].values()))[-1])
+        self.report()
+        return False
+
+
+def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
+    vectors, device = examples.inputs.vectors, "CPU" if best_device() == "cpu" else "GPU (CUDA)"
+    kept = np.arange(vectors.shape[1])
+    selects = settings.features < len(kept)
+    watcher = _Watcher(on_loss, device, TREES * (1 + selects))
+    parameters: dict[str, Any] = {
+        **_PAPER,
+        "seed": settings.seed,
+        "device": best_device(),
+        "nthread": cores(),
+    }
+    if examples.classes > 2:
+        parameters |= {"objective": "multi:softprob", "num_class": examples.classes}
+    else:
+        parameters["objective"] = "binary:logistic"
+    if len(np.unique(examples.labels)) < examples.classes:
+        parameters["base_score"] = 0.5  # the default comes from the classes' shares, and one of them is 0
+
+    def boost() -> tuple[xgboost.Booster, np.ndarray]:
+        data = xgboost.QuantileDMatrix(vectors[:, kept], examples.labels, nthread=cores())
+        booster = xgboost.train(
+            parameters, data, TREES, evals=[(data, "train")], verbose_eval=False, callbacks=[watcher]
+        )
+        gains = np.zeros(vectors.shape[1])
+        for feature, gain in booster.get_score(importance_type="gain").items():
+            gains[kept[int(feature[1:])]] = gain
+        return booster, gains
+
+    booster, gains = boost()
+    if selects:
+        kept = np.sort(np.argsort(-gains, kind="stable")[: settings.features])
+        booster, gains = boost()
+    booster.set_attr(kept=json.dumps(kept.tolist()))
+    booster.set_param({"device": "cpu"})
+    details = {
+        "device": device,
+        "losses": watcher.losses[-TREES:],
+        "importance": (gains / (gains.sum() or 1)).tolist(),
+    }
+    return Fitted(bytes(booster.save_raw(SUFFIX)), details)
+
+
+def predict(model: bytes, inputs: Inputs, settings: Training) -> np.ndarray:
+    booster, kept = _load(model)
+    found = booster.predict(xgboost.DMatrix(inputs.vectors[:, kept]))
+    return found if found.ndim == 2 else np.c_[1 - found, found]
+
+
+def contributions(model: bytes, vector: np.ndarray, target: int) -> np.ndarray:
+    """What each feature adds to the log-odds of one class: XGBoost's own SHAP values."""
+    booster, kept = _load(model)
+    shares = booster.predict(xgboost.DMatrix(vector[None, kept]), pred_contribs=True)[0]
+    out = np.zeros(len(vector))
+    out[kept] = (shares[target] if shares.ndim == 2 else shares * (1 if target else -1))[:-1]
+    return out
+
+
+def _load(model: bytes) -> tuple[xgboost.Booster, list[int]]:
+    booster = xgboost.Booster({"nthread": cores()}, model_file=bytearray(model))
+    return booster, json.loads(booster.attributes()["kept"] or "")

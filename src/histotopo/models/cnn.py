@@ -1,0 +1,20 @@
+"""TopOC-CNN, from this side of the process boundary. The network is in `network.py`."""
+
+import numpy as np
+
+from histotopo import apart
+from histotopo.models.settings import Examples, Fitted, Inputs, OnLoss, Training
+from histotopo.progress import Step
+
+SUFFIX = "safetensors"
+
+
+def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
+    def relay(step: Step) -> None:
+        on_loss(step.stage, step.losses["training"], step.total)
+
+    return apart.call("histotopo.models.network:fit", examples, settings, progress=relay)
+
+
+def predict(model: bytes, inputs: Inputs, settings: Training) -> np.ndarray:
+    return apart.call("histotopo.models.network:predict", model, inputs, settings)

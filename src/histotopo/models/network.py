@@ -1,0 +1,128 @@
+"""TopOC-CNN's head, trained on cached backbone maps. This imports torch, so it is called through `apart`."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from histotopo.features import backbones
+from histotopo.features.store import read_values
+from histotopo.models.settings import Examples, Fitted, Inputs, Training
+from histotopo.progress import Progress, Step, threaded
+
+BATCH = 64
+MAP_SIDE = 7
+_HOST_BYTES = 2**30  # maps beyond this are read from disk, a batch at a time
+
+
+def _dense(*sizes: int, dropout: float = 0.2) -> nn.Sequential:
+    layers = [(nn.Linear(before, after), nn.ReLU()) for before, after in pairwise(sizes)]
+    return nn.Sequential(*(layer for pair in layers for layer in pair), nn.Dropout(dropout))
+
+
+class Head(nn.Module):
+    centre: Tensor
+    deviation: Tensor
+
+    def __init__(self, channels: int, features: int, branch: int, classes: int) -> None:
+        super().__init__()
+        self.convolution = nn.Linear(9 * channels, 256)
+        self.image = _dense(4 * 256, 128)
+        self.topology = _dense(features, 256, 256, branch) if branch else None
+        self.joined = _dense(128 + branch, 256, 128, 128)
+        self.output = nn.Linear(128, classes)
+        self.register_buffer("centre", torch.zeros(features))
+        self.register_buffer("deviation", torch.ones(features))
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):  # as Keras does, in which the paper's model was written
+                nn.init.xavier_uniform_(layer.weight)
+                nn.init.zeros_(layer.bias)
+
+    def convolved(self, maps: Tensor) -> Tensor:
+        """(n, 7, 7, channels) through the 3x3 convolution, ReLU and 2x2 pooling: (n, 2, 2, 256).
+
+        Pooling drops the fifth row and column of the convolution, so they are not computed; and the
+        rest is one matrix product, which on a CPU is faster than a convolution this small.
+        """
+        windows = maps[:, :6, :6].unfold(1, 3, 1).unfold(2, 3, 1).permute(0, 1, 2, 4, 5, 3)
+        patches = windows.to(torch.float32, memory_format=torch.contiguous_format).flatten(3)
+        return self.convolution(patches).view(-1, 2, 2, 2, 2, 256).amax((2, 4)).relu()
+
+    def forward(self, maps: Tensor, vectors: Tensor) -> Tensor:
+        parts = [self.image(self.convolved(maps).flatten(1))]
+        if self.topology is not None:
+            parts.append(self.topology((vectors - self.centre) / self.deviation))
+        return self.output(self.joined(torch.cat(parts, dim=1)))
+
+
+class _Maps:
+    """On the device where they fit; else read from the cache, a little ahead of their use."""
+
+    def __init__(self, inputs: Inputs, settings: Training, device: torch.device) -> None:
+        self.inputs, self.backbone, self.device = inputs, settings.maps, device
+        first, count = self._read(np.arange(1)), len(inputs.vectors)
+        self.channels = first.shape[-1]
+        room = torch.cuda.mem_get_info()[0] // 2 if device.type == "cuda" else _HOST_BYTES
+        self.held = None
+        if count * first.nbytes <= room:
+            self.held = torch.empty((count, *first.shape[1:]), dtype=first.dtype, device=device)
+            for rows in torch.arange(count).split(BATCH):
+                self.held[rows] = self._read(rows.numpy()).to(device)
+
+    def _read(self, rows: np.ndarray) -> Tensor:
+        if self.inputs.pixels is None:
+            maps = read_values(self.backbone.key, self.inputs.digests[rows].tolist())
+        else:
+            maps = backbones.outputs(self.backbone, self.inputs.pixels[rows])
+        return torch.from_numpy(maps).view(len(rows), MAP_SIDE, MAP_SIDE, -1)
+
+    def batches(self, rows: Sequence[Tensor]) -> Iterator[Tensor]:
+        if (held := self.held) is not None:
+            return (held[each] for each in rows)
+        return (
+            maps.to(self.device) for maps in threaded(self._read, (each.cpu().numpy() for each in rows), 2)
+        )
+
+
+def fit(examples: Examples, settings: Training, progress: Progress) -> Fitted:
+    device = backbones.best_device()
+    torch.manual_seed(settings.seed)
+    maps = _Maps(examples.inputs, settings, device)
+    vectors, labels = torch.tensor(examples.inputs.vectors), torch.tensor(examples.labels).to(device)
+    head = Head(maps.channels, vectors.shape[1], settings.branch, examples.classes)
+    deviation = vectors.std(dim=0, correction=0)
+    head.centre, head.deviation = vectors.mean(dim=0), deviation.where(deviation > 1e-6, 1)
+    head, vectors = head.to(device), vectors.to(device)
+    optimiser = torch.optim.Adam(head.parameters(), lr=0.001, fused=True)
+    scaler = torch.amp.GradScaler(device.type, enabled=backbones.half_type(device) == torch.float16)
+    name, losses = backbones.device_name(device), []
+    for _ in range(settings.epochs):
+        batches = torch.randperm(len(labels)).to(device).split(BATCH)
+        total = torch.zeros((), device=device)
+        for rows, batch in zip(batches, maps.batches(batches), strict=True):
+            with backbones.mixed_precision(device):
+                loss = nn.functional.cross_entropy(head(batch, vectors[rows]), labels[rows])
+            optimiser.zero_grad()
+            scaler.scale(loss).backward()
+            scaler.step(optimiser)
+            scaler.update()
+            total += loss.detach() * len(rows)
+        losses.append(total.item() / len(labels))
+        progress(Step(name, len(losses), settings.epochs, {"training": losses}))
+    state = {key: tensor.cpu() for key, tensor in head.state_dict().items()}
+    return Fitted(safetensors.torch.save(state), {"device": name, "losses": losses})
+
+
+@torch.inference_mode()
+def predict(model: bytes, inputs: Inputs, settings: Training, progress: Progress) -> np.ndarray:
+    device, state = backbones.best_device(), safetensors.torch.load(model)
+    maps, vectors = _Maps(inputs, settings, device), torch.tensor(inputs.vectors).to(device)
+    head = Head(maps.channels, vectors.shape[1], settings.branch, len(state["output.bias"]))
+    head.load_state_dict(state)
+    head.to(device).eval()
+    batches = torch.arange(len(vectors)).split(BATCH)
+    logits = [head(batch, vectors[rows]) for rows, batch in zip(batches, maps.batches(batches), strict=True)]
+    return torch.cat(logits).cpu().double().softmax(dim=1).numpy()

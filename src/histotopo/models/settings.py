@@ -1,0 +1,110 @@
+"""What to train, and what every model is given."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from histotopo.errors import InputError, require_choice
+from histotopo.evaluation.splits import SPLITS
+from histotopo.features.methods import Backbone, Method, from_json, to_json
+from histotopo.features.presets import TOPOC, describe
+
+MODELS = {"topoc-1": "TopOC-1", "topoc-cnn": "TopOC-CNN", "auto": "Auto"}
+BACKBONES = {
+    "densenet121.tv_in1k": "DenseNet121",
+    "efficientnet_b0.ra_in1k": "EfficientNet-B0",
+    "vgg16.tv_in1k": "VGG16",
+}
+BEST_FEATURES = (50, 100, 200, 400)
+BRANCHES = (0, 64, 128, 256)
+
+OnLoss = Callable[[str, list[float], int], None]  # the device, the losses so far, and how many there will be
+
+
+@dataclass(frozen=True)
+class Training:
+    model: str = "topoc-1"
+    method: Method = TOPOC
+    split: str | None = None
+    seed: int = 0
+    features: int = 200  # TopOC-1: how many of the best it keeps
+    backbone: str = next(iter(BACKBONES))  # this and the rest: TopOC-CNN
+    weights: str | None = None
+    branch: int = 256
+    epochs: int = 100
+
+    def __post_init__(self) -> None:
+        require_choice("model", self.model, MODELS)
+        require_choice("branch", self.branch, BRANCHES)
+        if self.split is not None:
+            require_choice("split", self.split, SPLITS)
+        if min(self.features, self.epochs) < 1 or not 0 <= self.seed < 2**31:
+            raise InputError("Features and epochs must be at least 1, and the seed from 0 to 2,147,483,647.")
+        typed = self.backbone.lower().replace("-", "").replace("_", "")
+        named = (name for name, title in BACKBONES.items() if typed == title.lower().replace("-", ""))
+        object.__setattr__(self, "backbone", next(named, self.backbone))
+        require_choice("backbone", self.backbone, BACKBONES)
+        object.__setattr__(self, "weights", self.maps.weights)
+
+    @property
+    def maps(self) -> Backbone:
+        return Backbone(self.backbone, self.weights, pooled=False)
+
+    @property
+    def methods(self) -> list[Method]:
+        """All that has to be extracted."""
+        return [self.method, self.maps] if self.model == "topoc-cnn" else [self.method]
+
+    @property
+    def title(self) -> str:
+        if self.model == "topoc-cnn" and not self.branch:
+            return f"Vanilla-CNN, {BACKBONES[self.backbone]}"
+        detail = {
+            "topoc-1": f", best {self.features}",
+            "topoc-cnn": f", {BACKBONES[self.backbone]} + {self.branch}",
+        }
+        recipe = describe(self.method)
+        return (
+            MODELS[self.model]
+            + detail.get(self.model, "")
+            + f", {recipe}" * (recipe not in ("topoc", "auto"))
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"method": to_json(self.method)}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(**stored | {"method": from_json(stored["method"])})
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Images as a model sees them. TopOC-CNN finds their maps in the cache by digest, or makes them from `pixels`."""
+
+    vectors: np.ndarray
+    widths: Sequence[int]
+    digests: np.ndarray
+    pixels: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Inputs":
+        pixels = None if self.pixels is None else self.pixels[rows]
+        return replace(self, vectors=self.vectors[rows], digests=self.digests[rows], pixels=pixels)
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Training rows, and nothing else: a model cannot see a scored row."""
+
+    inputs: Inputs
+    labels: np.ndarray
+    patients: np.ndarray
+    classes: int
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: bytes  # in the model's own format
+    details: dict[str, Any]  # `device`, and any of `losses`, `importance` and `weights`

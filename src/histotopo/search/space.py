@@ -1,0 +1,90 @@
+"""The space in which a method's vectors are compared: its scaling, weights and distance."""
+
+from dataclasses import dataclass
+from threading import Condition
+
+import numpy as np
+from cachetools import LRUCache, cached
+
+from histotopo.evaluation.choosing import choose_weights
+from histotopo.evaluation.splits import FOLDS, codes
+from histotopo.features.methods import Blend, Method
+from histotopo.features.scaling import Scaling
+from histotopo.features.store import Features
+from histotopo.search.nearest import smallest
+from histotopo.topology.recipe import Distance
+
+_TRIAL_QUERIES, _TRIAL_CANDIDATES, _TRIAL_K = 1200, 4000, 5
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    distance: Distance
+    scaling: Scaling | None = None
+    weights: tuple[float, ...] = (1.0,)
+
+    def place(self, vectors: np.ndarray) -> np.ndarray:
+        """For cosine, on the sphere where squared Euclidean distance is cosine distance."""
+        points = self.scaling(vectors) if self.scaling else vectors
+        if self.distance == "cosine":
+            lengths = np.sqrt(2 * np.einsum("...i,...i", points, points))
+            points = points / np.maximum(lengths, 1e-30)[..., None]
+        return points
+
+
+def fit_space(features: Features, method: Method, rows: np.ndarray) -> Space:
+    """Only `rows` have a say in it."""
+    if not method.standardise:
+        return Space(method.distance)
+    vectors = features.vectors(method)[rows]
+    scaling = Scaling.fit(vectors, features.widths(method))
+    weights = np.array(method.weights if isinstance(method, Blend) else [1.0])
+    if isinstance(method, Blend) and method.learn:
+        weights = _learn(features, rows, vectors, scaling, weights)
+    return Space(method.distance, scaling.weighted(weights), tuple((weights / weights.sum()).tolist()))
+
+
+def placed(features: Features, method: Method, row: int | None = None) -> tuple[Space, np.ndarray]:
+    """The space for one query, and the dataset's points in it. Where labels shape the space, one of
+    the dataset's own images gets a space fitted without its patient."""
+    if not method.standardise and method.distance != "cosine":
+        return Space(method.distance), features.vectors(method)
+    learns = isinstance(method, Blend) and method.learn and row is not None
+    return _placed(features, method, int(codes(features.table["patient"])[row] % FOLDS) if learns else -1)
+
+
+@cached(
+    LRUCache(192 * 2**20, lambda both: both[1][:35_000].nbytes),
+    lambda f, m, part: (f.labelling, m, part),
+    condition=Condition(),
+)
+def _placed(features: Features, method: Method, left_out: int) -> tuple[Space, np.ndarray]:
+    others = np.flatnonzero(codes(features.table["patient"]) % FOLDS != left_out)
+    space = fit_space(features, method, others if len(others) else np.arange(len(features.table)))
+    return space, space.place(features.vectors(method))
+
+
+def _learn(
+    features: Features, rows: np.ndarray, vectors: np.ndarray, scaling: Scaling, default: np.ndarray
+) -> np.ndarray:
+    """Try weights on a sample of the rows, each of which searches the other patients among them."""
+    table = features.table.iloc[rows]
+    labelled = np.flatnonzero(table["label"].notna())
+    sample = np.random.default_rng(0).permutation(labelled)[:_TRIAL_CANDIDATES]
+    if table["label"].nunique() < 2 or len(sample) <= _TRIAL_K:
+        return default
+    table, asked = table.iloc[sample], slice(_TRIAL_QUERIES)
+    labels, patients = codes(table["label"]), codes(table["patient"])
+    powers = codes(table["magnification"].fillna(""))
+    allowed = (patients[asked, None] != patients) & (powers[asked, None] == powers)
+    blocks = np.split(scaling(vectors[sample]), np.cumsum(scaling.widths)[:-1], axis=1)
+    products = np.stack([block[asked] @ block.T for block in blocks])
+    squares = np.stack([(block**2).sum(axis=1) for block in blocks])
+
+    def precision(weights: np.ndarray) -> np.ndarray:
+        cosines = np.tensordot(weights.astype(np.float32), products, 1)
+        cosines /= -np.sqrt(weights @ squares + 1e-30).astype(np.float32)
+        found = smallest(cosines, allowed, _TRIAL_K)
+        return ((labels[found] == labels[asked, None]) & (found >= 0)).mean(axis=1)
+
+    return choose_weights(default.tolist(), precision, patients[asked])
