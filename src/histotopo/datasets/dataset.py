@@ -1,21 +1,29 @@
 """A dataset is one table with a row per image."""
 
+import hashlib
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from histotopo.datasets.layouts import read_layout
-from histotopo.datasets.levels import Level, magnification_name, parse_roles
+from histotopo.datasets import folds as official
+from histotopo.datasets import tiles
+from histotopo.datasets.known import BREAKHIS
+from histotopo.datasets.labels import EXTRA, Matching, match_labels
+from histotopo.datasets.layouts import CLASS_FOLDERS, NO_LABELS, read_layout
+from histotopo.datasets.levels import Level, parse_roles, usual_magnification
 from histotopo.datasets.listing import EXPECTED, Skipped, list_images
+from histotopo.datasets.patterns import read_names
 from histotopo.errors import InputError, require_choice
 
 ALL = "all"
 TASKS = {"binary": "Benign / malignant", "subtype": "8 subtypes"}
+_MOST_VALUES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +37,7 @@ class Dataset:
     table: pd.DataFrame
     levels: tuple[Level, ...] = ()
     skipped: tuple[Skipped, ...] = ()
+    matching: Matching | None = None  # how a label table was read
 
     def __len__(self) -> int:
         return len(self.table)
@@ -54,9 +63,41 @@ class Dataset:
         """The ways to label the images, where there is a choice."""
         return list(TASKS) if "subtype" in self.table else []
 
-    def select(self, magnification: str | int | None = None, task: str | None = None) -> "Dataset":
-        """The images of one magnification (None or "all": every one), labelled for one task."""
+    @property
+    def extras(self) -> list[str]:
+        """The label table's other columns. In `table`, their names follow EXTRA."""
+        return [name.removeprefix(EXTRA) for name in self.table if name.startswith(EXTRA)]
+
+    @cached_property
+    def filters(self) -> list[str]:
+        """The conditions worth offering for `select`."""
+        varied = [name for name in self.extras if 1 < self.table[EXTRA + name].nunique() <= _MOST_VALUES]
+        return [f"{name}={value}" for name in varied for value in self.counts(EXTRA + name)]
+
+    @cached_property
+    def version(self) -> str:
+        """Changes when any file or label does."""
+        return table_digest(self.table)
+
+    def select(
+        self, magnification: str | int | None = None, task: str | None = None, where: Sequence[str] = ()
+    ) -> "Dataset":
+        """The images of one magnification (None or "all": every one), labelled for one task.
+
+        `where` holds conditions on the label table, such as "site=A". Of those on one column, any may hold.
+        """
         table = self.table
+        wanted: dict[str, list[str]] = {}
+        for condition in where:
+            named = (name for name in self.extras if condition.startswith(f"{name}="))
+            if (name := max(named, key=len, default=None)) is None:
+                raise InputError(
+                    f"{condition!r} names none of the label table's other columns "
+                    f"({', '.join(self.extras) or 'it has none'})."
+                )
+            wanted.setdefault(name, []).append(condition[len(name) + 1 :])
+        for name, values in wanted.items():
+            table = table[table[EXTRA + name].isin(values)]
         if task is not None:
             if not self.tasks:
                 raise InputError("Only BreaKHis has a choice of tasks. Leave the task out.")
@@ -65,15 +106,15 @@ class Dataset:
                 table = table.assign(label=table["subtype"])
         if magnification is not None and str(magnification).lower() != ALL:
             table = table[table["magnification"] == self.magnification_named(str(magnification))]
+        if table.empty:
+            raise InputError(f"No image is left with {', '.join(where)}. Loosen the filter.")
         return replace(self, table=table.reset_index(drop=True))
 
     def magnification_named(self, text: str) -> str:
         """This dataset's spelling of a magnification typed as 40, 40x or 40X."""
         if not (available := self.magnifications):
             raise InputError("This dataset states no magnifications. Leave the magnification out.")
-        wanted = (
-            text if text in available else magnification_name(text) or magnification_name(f"{text}x") or text
-        )
+        wanted = text if text in available else usual_magnification(text)
         require_choice("magnification", wanted, [*available, ALL])
         return wanted
 
@@ -88,7 +129,12 @@ class Dataset:
             "splits": self.counts("split"),
             "levels": [{"role": level.role, "examples": level.examples} for level in self.levels],
             "skipped": [{"path": str(self.root / name), "reason": reason} for name, reason in self.skipped],
+            **({"labels": asdict(self.matching)} if self.matching else {}),
         }
+
+
+def table_digest(table: pd.DataFrame) -> str:
+    return hashlib.sha256(pd.util.hash_pandas_object(table).to_numpy().tobytes()).hexdigest()[:32]
 
 
 def natural_order(text: str) -> list[Any]:
@@ -114,18 +160,46 @@ def open_dataset(
     magnification: str | int | None = None,
     task: str | None = None,
     levels: str | Sequence[str] | None = None,
+    labels: str | os.PathLike[str] | None = None,
+    columns: str | Mapping[str, str] | None = None,
+    pattern: str | None = None,
+    folds: str | os.PathLike[str] | None = None,
 ) -> Dataset:
     """List a folder of images as a table. No image is opened, and nothing is written.
 
-    `levels` says what each level of subfolders is, as in "patient/class", where the guess is wrong
-    or there is none. `task` is "binary" (the default) or "subtype", for BreaKHis.
+    task: "binary" (the default) or "subtype", for BreaKHis.
+    levels: what each level of subfolders is, as in "patient/class", where there is no right guess.
+    labels: a CSV, TSV or Excel table. `columns` says which column is which, as in "label=Grade".
+    pattern: what the parts of a file's name are, as in "{patient}_{class}_*".
+    folds: one of BreaKHis's official fold files, or their folder. Those inside the dataset are found.
     """
     root = folder_path(path)
     listing = list_images(root)
-    layout = read_layout(listing.names, None if levels is None else parse_roles(levels))
-    prefix = os.path.join(root, "")  # noqa: PTH118 (a Path per file would double the listing's time)
-    table = layout.table.assign(name=listing.names, stamp=listing.stamps)
-    table.insert(0, "path", [prefix + name.replace("/", os.sep) for name in listing.names])
-    return Dataset(root, layout.name, table, layout.levels, tuple(listing.skipped)).select(
-        magnification, task
+    names, skipped = listing.names, listing.skipped
+    if labels is not None and official.fold_files(folder_path(labels)):
+        labels, folds = None, labels
+    if columns and labels is None:
+        raise InputError("Columns were named, but no label table. Give one with --labels.")
+    stated, matching = pd.DataFrame(index=range(len(names))), None
+    if labels is not None:
+        stated, matching = match_labels(folder_path(labels), names, columns, root)
+    if pattern:
+        stated = stated.join(read_names(names, pattern).drop(columns=stated.columns, errors="ignore"))
+    roles = None if levels is None else parse_roles(levels)
+    layout = tiles.read_tiles(root, listing) or read_layout(names, roles, set(stated.columns))
+    # What the user states outranks folders and file names, and is never mixed with them.
+    table = layout.table.drop(columns=["subtype"] * ("label" in stated), errors="ignore").assign(**stated)
+    fold_files = (
+        official.require_fold_files(folder_path(folds)) if folds else official.found_in(root, skipped)
     )
+    if fold_files and (folds or layout.name == BREAKHIS):
+        table = table.assign(**official.read_folds(fold_files, names))
+    prefix = os.path.join(root, "")  # noqa: PTH118 (a Path per file would double the listing's time)
+    table = table.assign(name=names, stamp=listing.stamps)
+    table.insert(0, "path", [prefix + name.replace("/", os.sep) for name in names])
+    used = {*fold_files, labels and folder_path(labels)}
+    left = tuple(each for each in skipped if root / each.name not in used and not tiles.is_record(each.name))
+    title = layout.name
+    if "label" in stated and title in (NO_LABELS, CLASS_FOLDERS):
+        title = "Label table" if matching and "label" in matching.columns else "Labels in file names"
+    return Dataset(root, title, table, layout.levels, left, matching).select(magnification, task)

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -12,12 +12,13 @@ from histotopo.datasets.levels import (
     AmbiguousLevels,
     Level,
     Role,
-    magnification_name,
     read_levels,
     split_name,
+    usual_magnification,
 )
 
 COLUMNS = ("label", "patient", "magnification", "split")
+CLASS_FOLDERS, NO_LABELS = "Class folders", "No labels"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +28,18 @@ class Layout:
     table: pd.DataFrame  # a row per file, with COLUMNS; for BreaKHis also `subtype`
 
 
-def read_layout(names: Sequence[str], roles: Sequence[Role] | None = None) -> Layout:
+def read_layout(
+    names: Sequence[str], roles: Sequence[Role] | None = None, stated: Collection[str] = ()
+) -> Layout:
+    """`stated` are the columns that a table or pattern gives. With labels there, no folder is guessed to
+    be a class."""
     parents = [name.rpartition("/")[0] for name in names]
     folders = {
         tuple(parent.split("/")) if parent else (): count for parent, count in Counter(parents).items()
     }
     breakhis = [known.parse_breakhis(name) for name in names]
     is_breakhis = 2 * sum(map(bool, breakhis)) > len(names)
-    levels = read_levels(folders, roles, guess=not is_breakhis)
+    levels = read_levels(folders, roles, guess=not is_breakhis and "label" not in stated)
     if any(level.role is None for level in levels):
         raise AmbiguousLevels(levels)
     by_folder = {"/".join(parts): _read_folder(parts, levels) for parts in folders}
@@ -46,6 +51,8 @@ def read_layout(names: Sequence[str], roles: Sequence[Role] | None = None) -> La
         parsed = pd.DataFrame(
             [each or blank for each in breakhis], columns=list(known.BreakhisName._fields), dtype="str"
         )
+        if roles is None:
+            table["patient"] = parsed["patient"]
         if "class" not in (roles or ()):
             table["subtype"] = parsed["subtype"]
         return Layout(known.BREAKHIS, levels, table.fillna(parsed))
@@ -54,7 +61,7 @@ def read_layout(names: Sequence[str], roles: Sequence[Role] | None = None) -> La
         return Layout(known.KATHER, levels, table.fillna({"patient": slides}))
     if set(table["label"].dropna()) == known.UBC_CLASSES and table["split"].count():
         return Layout(known.UBC_TILES, levels, table)
-    return Layout("Class folders" if table["label"].count() else "No labels", levels, table)
+    return Layout(CLASS_FOLDERS if table["label"].count() else NO_LABELS, levels, table)
 
 
 def _read_folder(parts: Sequence[str], levels: Sequence[Level]) -> tuple[str | None, ...]:
@@ -66,7 +73,6 @@ def _read_folder(parts: Sequence[str], levels: Sequence[Level]) -> tuple[str | N
     return (
         named.get("class"),
         named.get("patient"),
-        magnification
-        and (magnification_name(magnification) or magnification_name(f"{magnification}x") or magnification),
+        magnification and usual_magnification(magnification),
         split and (split_name(split) or split),
     )

@@ -83,13 +83,22 @@ def magnification_name(text: str) -> str | None:
     return f"{match[1] or match[2]}X" if (match := _MAGNIFICATION.fullmatch(text.strip())) else None
 
 
+def usual_magnification(text: str) -> str:
+    """Of text that is known to be a magnification.
+
+    >>> usual_magnification("40.0"), usual_magnification("low")
+    ('40X', 'low')
+    """
+    return magnification_name(text) or magnification_name(f"{text.removesuffix('.0')}x") or text
+
+
 def read_levels(
     folders: Folders, roles: Sequence[Role] | None = None, guess: bool = True
 ) -> tuple[Level, ...]:
     """Give each level the role that the user chose, or else the one that its names show.
 
-    The levels go as deep as most images lie. Without `guess`, only splits and magnifications are
-    looked for: that is for datasets whose file names give the rest.
+    The levels go as deep as most images lie. Without `guess`, only names that say what they are
+    count: that is for datasets whose file names or table give the rest.
     """
     depths: Counter[int] = Counter()
     for parts, images in folders.items():
@@ -116,13 +125,18 @@ def _infer(levels: list[tuple[str, ...]], guess: bool) -> list[Role | None]:
             roles.append("magnification")
         else:
             roles.append(None if guess and len(names) > 1 else "ignore")
+    if not guess:
+        patients = [
+            depth for depth, names in enumerate(levels) if len(names) > 1 and _patient_evidence(names) == 2
+        ]
+        return ["patient" if [depth] == patients[:1] else role for depth, role in enumerate(roles)]
     undecided = [depth for depth, role in enumerate(roles) if role is None]
     named = [
         depth
         for depth, role in enumerate(roles)
         if role == "ignore" and not _WRAPPER.fullmatch(levels[depth][0])
     ]
-    if guess and not undecided and named:
+    if not undecided and named:
         roles[named[-1]] = "class"  # a dataset of one class
     elif len(undecided) == 1:
         roles[undecided[0]] = "patient" if _patient_evidence(levels[undecided[0]]) == 2 else "class"

@@ -16,6 +16,7 @@ from histotopo.workspace.home import atomically, read_json, workspace_folder, wr
 FORMAT = 1
 DEMO_ID = "demo"
 MAX_NAME = 80
+_PATHS = ("path", "labels", "folds")
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,24 @@ class Source:
 
     path: str
     levels: str | None = None
+    labels: str | None = None  # the path of a label table
+    columns: str | None = None
+    pattern: str | None = None
+    folds: str | None = None  # the path of BreaKHis's official fold files
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "path", str(folder_path(self.path)))
+        for name in _PATHS:
+            if (path := getattr(self, name)) is not None:
+                object.__setattr__(self, name, str(folder_path(path)))
         if self.levels is not None:
             object.__setattr__(self, "levels", "/".join(parse_roles(self.levels)))
 
     def open(self) -> Dataset:
-        return open_dataset(self.path, levels=self.levels)
+        return open_dataset(**asdict(self))
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for name in _PATHS if (path := getattr(self, name))]
 
 
 @dataclass(frozen=True)
@@ -41,13 +52,16 @@ class Selection:
     source: Source
     magnification: str | None = None
     task: str | None = None
+    where: tuple[str, ...] = ()
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        return cls(Source(**stored["source"]), stored["magnification"], stored["task"])
+        return cls(
+            Source(**stored["source"]), stored["magnification"], stored["task"], tuple(stored["where"])
+        )
 
     def open(self) -> Dataset:
-        return self.source.open().select(self.magnification, self.task)
+        return self.source.open().select(self.magnification, self.task, self.where)
 
 
 @dataclass(frozen=True)
@@ -55,6 +69,14 @@ class Entry:
     id: str  # in links; a rename leaves it alone
     name: str
     source: Source
+    earlier: tuple[str, ...] = ()  # where its folder used to be, and so where its older runs point
+
+    def moved(self, source: Source) -> "Entry":
+        earlier = tuple(sorted({*self.earlier, self.source.path} - {source.path}))
+        return replace(self, source=source, earlier=earlier)
+
+    def owns(self, source: Source) -> bool:
+        return source.path in (self.source.path, *self.earlier)
 
 
 def list_entries() -> list[Entry]:
@@ -64,7 +86,9 @@ def list_entries() -> list[Entry]:
         try:
             stored = read_json(path)
             if stored["format"] == FORMAT:
-                entries.append(Entry(path.stem, stored["name"], Source(**stored["source"])))
+                entries.append(
+                    Entry(path.stem, stored["name"], Source(**stored["source"]), tuple(stored["earlier"]))
+                )
         except (OSError, ValueError, KeyError, TypeError):
             continue
     return sorted(entries, key=lambda entry: entry.name.casefold())
@@ -100,7 +124,8 @@ def save_entry(entry: Entry) -> Entry:
     if any(other.name == entry.name and other.id != entry.id for other in list_entries()):
         raise InputError(f"Another dataset is already called {entry.name}.")
     write_json(
-        _folder() / f"{entry.id}.json", {"format": FORMAT, "name": entry.name, "source": asdict(entry.source)}
+        _folder() / f"{entry.id}.json",
+        {"format": FORMAT, "name": entry.name, "source": asdict(entry.source), "earlier": entry.earlier},
     )
     return entry
 

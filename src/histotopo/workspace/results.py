@@ -22,6 +22,10 @@ class Result:
             stored = cache.get(self.key)
         return None if stored is None else dict(np.load(io.BytesIO(stored), allow_pickle=False))
 
+    def exists(self) -> bool:
+        with Cache() as cache:
+            return cache.get(self.key) is not None
+
     def ensure(self, compute: Callable[[], Arrays]) -> Arrays:
         if (arrays := self.get()) is None:
             arrays, buffer = compute(), io.BytesIO()

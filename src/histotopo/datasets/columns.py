@@ -1,0 +1,162 @@
+"""Finding a label table's header, and which of its columns is which."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from histotopo.datasets.sheets import Grid, read_grids
+from histotopo.errors import InputError, require_choice
+
+# For each role, its usual names. Those of an earlier group win; two of one group are ambiguous.
+_USUAL = {
+    "file": (
+        "path filepath imagepath imgpath relativepath relpath fullpath",
+        "file filename fname imagefile imagefilename imagename imgname tilename tilefile fileid",
+        "image img imageid imgid tile tileid patch patchid picture",
+        "name",
+        "slide slideid slidename slidefile wsi id",
+    ),
+    "label": (
+        "label labels class classname classlabel diagnosis dx category target groundtruth",
+        "subtype grade type tissue tissuetype tumortype tumourtype histology",
+    ),
+    "patient": (
+        "patient patientid patientno patientnumber patientcode patid pid subject subjectid participant "
+        "participantid donor donorid",
+        "case caseid caseno casenumber",
+        "slide slideid slidename wsi",
+    ),
+    "magnification": ("magnification mag zoom objective objectivepower power",),
+    "split": ("split datasplit set subset partition traintest", "fold grp"),
+}
+ROLES = tuple(_USUAL)
+_HEADER_WITHIN = 30  # rows that hold anything
+
+Columns = str | Mapping[str, str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class LabelTable:
+    rows: pd.DataFrame  # text under the header's names; the index is the row's number in the file
+    columns: dict[str, str]  # for each role that was found, its column
+
+
+class UnclearColumns(InputError):
+    """The user can settle it by naming the columns."""
+
+    def __init__(self, problem: str, role: str, header: Sequence[str], found: Mapping[str, str]) -> None:
+        self.header, self.found = list(header), dict(found)
+        super().__init__(
+            f"{problem} Its columns are: {', '.join(header)}. Say which it is, as in --columns {role}=NAME"
+        )
+
+
+def parse_columns(columns: Columns) -> dict[str, str]:
+    """An empty name says that no column has that role.
+
+    >>> parse_columns("Class=Grade, final,patient=")
+    {'label': 'Grade, final', 'patient': ''}
+    """
+    if isinstance(columns, str):
+        pairs = [part.partition("=") for part in re.split(r",(?=\s*\w+\s*=)", columns)]
+        columns = {role: name for role, _, name in pairs}
+    named = {
+        role.strip().lower().replace("class", "label"): name.strip() for role, name in (columns or {}).items()
+    }
+    for role in named:
+        require_choice("kind of column", role, ROLES)
+    return named
+
+
+def read_table(path: Path, columns: Columns = None) -> LabelTable:
+    named, grids = parse_columns(columns), read_grids(path)
+    wanted = {_plain(name) for name in named.values() if name}
+    found = {name: _header(grid, wanted) for name, grid in grids.items() if any(map(any, grid))}
+    if not found:
+        raise InputError(f"The label table {path.name} is empty.")
+    best, *others = sorted(found, key=lambda name: found[name][0], reverse=True)
+    if (
+        others
+        and found[others[0]][0][0] == found[best][0][0] > 1
+        and path.suffix.lower().startswith((".xl", ".od"))
+    ):
+        raise InputError(
+            f"{path.name} has labels on several sheets ({best}, {others[0]}). Save one as a file of its own."
+        )
+    rows = _below(grids[best], found[best][1], path.name)
+    return LabelTable(rows, _roles(rows, named, path.name))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", re.sub(r"\(.*\)", "", name).casefold()) or name
+
+
+def _header(grid: Grid, wanted: set[str]) -> tuple[tuple[int, int], int]:
+    """How much the likeliest row looks like a header (usual names, then filled cells), and its place."""
+    known = wanted | {name for groups in _USUAL.values() for group in groups for name in group.split()}
+    filled = [index for index, row in enumerate(grid[: 20 * _HEADER_WITHIN]) if any(row)] or [
+        next(i for i, row in enumerate(grid) if any(row))
+    ]
+    scores = {
+        index: (len(known.intersection(map(_plain, grid[index]))), sum(map(bool, grid[index])))
+        for index in filled[:_HEADER_WITHIN]
+    }
+    at = max(
+        scores,
+        key=lambda index: (scores[index][1] > 1, scores[index][0], scores[index][0] or scores[index][1]),
+    )
+    return scores[at], at
+
+
+def _below(grid: Grid, at: int, file: str) -> pd.DataFrame:
+    header = grid[at]
+    body = {number: row for number, row in enumerate(grid[at + 1 :], at + 2) if any(row) and row != header}
+    for number, row in body.items():
+        if any(row[len(header) :]):
+            raise InputError(
+                f"Row {number} of {file} has more cells than the header. Put a value that holds the "
+                "separator in quotes."
+            )
+    if not body:
+        raise InputError(f"The label table {file} has a header but no rows.")
+    rows = pd.DataFrame(
+        [row[: len(header)] + [""] * (len(header) - len(row)) for row in body.values()],
+        list(body),
+        dtype="str",
+    )
+    names = pd.Series([" ".join(name.split()) or f"column {index}" for index, name in enumerate(header, 1)])
+    repeat = names.groupby(names).cumcount()
+    rows.columns = names.where(repeat == 0, names + " (" + (repeat + 1).astype("str") + ")")
+    rows = rows.replace("", None)
+    return rows.loc[:, [bool(name) or bool(count) for name, count in zip(header, rows.count(), strict=True)]]
+
+
+def _roles(rows: pd.DataFrame, named: dict[str, str], file: str) -> dict[str, str]:
+    header, found, doubts = list(rows.columns), dict[str, str](), []
+    for role, name in named.items():
+        if name:
+            if not (matches := [name] if name in header else _called([_plain(name)], header)):
+                raise UnclearColumns(f"{file} has no column {name}.", role, header, found)
+            found[role] = matches[0]
+    for role in (role for role in ROLES if role not in named):
+        free = [name for name in header if name not in found.values()]
+        matches = next(filter(None, (_called(group.split(), free) for group in _USUAL[role])), [])
+        if not all(rows[name].equals(rows[matches[0]]) for name in matches):
+            doubts.append((f"In {file}, the {role} could be {' or '.join(matches)}.", role))
+        elif matches:
+            found[role] = matches[0]
+    if "file" not in found:
+        doubts.append((f"No column of {file} is called file, image or path. It needs a header row.", "file"))
+    elif len(found) == 1 and "label" not in named:
+        doubts.append((f"No column of {file} is called label, class or diagnosis.", "label"))
+    if doubts:
+        raise UnclearColumns(*doubts[0], header, found)
+    return found
+
+
+def _called(names: Iterable[str], header: Sequence[str]) -> list[str]:
+    wanted = set(names)
+    return [name for name in header if _plain(name) in wanted]

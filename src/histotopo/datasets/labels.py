@@ -1,0 +1,144 @@
+"""Matching a label table's rows to files."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import pandas as pd
+
+from histotopo.datasets.columns import Columns, LabelTable, parse_columns, read_table
+from histotopo.datasets.levels import split_name, usual_magnification
+from histotopo.datasets.listing import stamp
+from histotopo.errors import InputError
+
+EXTRA = "table:"  # before the names of a table's other columns, so that none can clash with ours
+_EXTENSION = re.compile(r"\.(png|jpe?g|jfif|tiff?|bmp|webp|svs|ndpi|mrxs|scn|vms|vmu|bif|svslide|czi|dcm)$")
+_NO_VALUE = ("na", "n/a", "#n/a", "nan", "null", "-", "?")
+
+
+@dataclass(frozen=True)
+class Matching:
+    columns: dict[str, str]
+    header: list[str]
+    rows_without_file: list[str]
+    files_without_row: list[str]
+    conflicts: list[str]
+
+    @property
+    def problems(self) -> dict[str, list[str]]:
+        lists = {
+            "Rows without a file": self.rows_without_file,
+            "Files without a row": self.files_without_row,
+            "Files whose rows conflict": self.conflicts,
+        }
+        return {title: found for title, found in lists.items() if found}
+
+
+def match_labels(
+    path: Path, names: Sequence[str], columns: Columns, root: Path
+) -> tuple[pd.DataFrame, Matching]:
+    """What the table says of each file below `root`. Where a file's rows conflict, that value is missing."""
+    table = _table(path, stamp(path.stat()) if path.exists() else "", tuple(parse_columns(columns).items()))
+    chosen = dict(table.columns)
+    cells = table.rows[chosen.pop("file")]
+    values = tidied(
+        pd.DataFrame({role: table.rows[name] for role, name in chosen.items()}, index=cells.index)
+    )
+    extras = table.rows.drop(columns=list(set(table.columns.values()))).add_prefix(EXTRA)
+    finder, places, lost = _Finder(names, root), {}, []
+    for number, cell in cells.fillna("").items():
+        found = finder.find(cell)
+        if len(found) > 1:
+            raise InputError(
+                f"Row {number} of {path.name} names {cell}, which could be {names[found[0]]} or "
+                f"{names[found[1]]}. "
+                "Give such files with their folder and extension."
+            )
+        if found:
+            places[number] = found[0]
+        else:
+            lost.append(f"row {number}: {cell or 'no name'}")
+    if not places:
+        raise InputError(
+            f"The column {table.columns['file']} of {path.name} names none of the files ({lost[0]}; the "
+            "first "
+            f"file is {names[0]}). Check the folder, or say which column it is with --columns file=NAME"
+        )
+    by_file = values.join(extras).loc[list(places)].groupby(list(places.values()))
+    disputed = by_file.nunique() > 1
+    conflicts = [
+        f"{names[place]}: the rows differ in {', '.join(row.index[row])}"
+        for place, row in disputed[values.columns][disputed[values.columns].any(axis=1)].iterrows()
+    ]
+    stated = by_file.first().mask(disputed)
+    unnamed = [names[place] for place in pd.RangeIndex(len(names)).difference(stated.index)]
+    matching = Matching(table.columns, list(table.rows.columns), lost, unnamed, conflicts)
+    return stated.reindex(range(len(names))), matching
+
+
+def tidied(values: pd.DataFrame) -> pd.DataFrame:
+    """One spelling for values that differ only in letter case or spacing: the commonest."""
+    columns = {}
+    for role, column in values.items():
+        column = column.astype("str").str.replace(r"\s+", " ", regex=True)
+        if role in ("magnification", "split"):
+            column = column.mask(column.str.casefold().isin(_NO_VALUE))
+            usual = usual_magnification if role == "magnification" else lambda text: split_name(text) or text
+            column = column.map({text: usual(text) for text in column.dropna().unique()}).astype("str")
+        spellings = column.value_counts().sort_index().sort_values(kind="stable").index
+        columns[role] = column.str.casefold().map({text.casefold(): text for text in spellings}).astype("str")
+    return pd.DataFrame(columns, index=values.index)
+
+
+@lru_cache(maxsize=4)
+def _table(path: Path, stamp: str, columns: tuple[tuple[str, str], ...]) -> LabelTable:
+    return read_table(path, dict(columns))
+
+
+def _parts(text: str) -> list[str]:
+    parts = unicodedata.normalize("NFC", text).replace("\\", "/").split("/")
+    return [part for part in parts if part not in ("", ".")]
+
+
+class _Finder:
+    """Files by path, name or stem. Of files with one name, the one whose folders agree furthest."""
+
+    def __init__(self, names: Sequence[str], root: Path) -> None:
+        above = _parts(str(root))
+        self.paths = [above + _parts(name) for name in names]
+        self.by_ending: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        self.depths = [name.count("/") + 1 for name in names]
+        for place, path in enumerate(self.paths):
+            key = self._key(path)
+            for length in range(1, self.depths[place] + 1):
+                self.by_ending[key[-length:]].append(place)
+
+    @staticmethod
+    def _key(parts: list[str]) -> tuple[str, ...]:
+        *folders, name = (part.casefold() for part in parts)
+        return (*folders, _EXTENSION.sub("", name))
+
+    def find(self, cell: str) -> list[int]:
+        if not (parts := _parts(cell)):
+            return []
+        key = self._key(parts)
+        for length in range(len(key), 0, -1):
+            # A row that names another folder is about another file: the folders must agree as far as both go.
+            found = [
+                place
+                for place in self.by_ending.get(key[-length:], ())
+                if length in (len(key), self.depths[place])
+            ]
+            if found:
+                break
+        for closer in (
+            lambda place: self.depths[place] == len(parts),
+            lambda place: self.paths[place][-1].casefold() == parts[-1].casefold(),
+            lambda place: self.paths[place][-len(parts) :] == parts,
+        ):
+            found = list(filter(closer, found)) or found if len(found) > 1 else found
+        return found
