@@ -33,6 +33,13 @@ def titled(progress: Progress, stage: str) -> Progress:
     return lambda step: progress(Step(stage, step.done, step.total))
 
 
+def part_of(progress: Progress, stage: str, index: int, parts: int) -> Progress:
+    """Report one of several equal parts as per cent of the whole."""
+    return lambda step: progress(
+        Step(stage, int(100 * (index + step.done / max(1, step.total)) / parts), 100)
+    )
+
+
 def cores() -> int:
     """The cores this process may use, which under SLURM or taskset is fewer than the machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

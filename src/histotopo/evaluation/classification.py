@@ -101,7 +101,8 @@ class Predictions:
         return self.probabilities.argmax(axis=1)
 
     def guesses(self, threshold: float | None = None, target: int | None = None) -> np.ndarray:
-        """The most probable class; or `target` if it is more probable than `threshold`, else the best other."""
+        """The most probable class; or `target` if it is more probable than `threshold`, else the
+        best other."""
         if threshold is None or target is None:
             return self.likeliest
         others = np.where(np.arange(len(self.classes)) == target, -1, self.probabilities).argmax(axis=1)
@@ -119,7 +120,8 @@ class Predictions:
 
     @cached_property
     def _ranks(self) -> list[np.ndarray]:
-        """For each class, twice each row's rank among distinct probabilities, plus 1 if it is of that class."""
+        """For each class, twice each row's rank among distinct probabilities, plus 1 if it is of
+        that class."""
         return [
             2 * np.unique(column, return_inverse=True)[1] + (self.truth == index)
             for index, column in enumerate(self.probabilities.T)
@@ -139,11 +141,12 @@ class Predictions:
             "auc": _mean(self.class_aucs(weights)),
         }
 
-    def by_patient(self) -> pd.DataFrame:
-        """A row for each patient and true class: `images`, the share `correct`, and the images' `vote`."""
+    def votes_per(self, unit: str) -> pd.DataFrame:
+        """A row for each patient, or slide, and true class: `images`, the share `correct`, and
+        their `vote`."""
         votes = np.eye(len(self.classes))[self.likeliest]
-        known = self.table["patient"].notna().to_numpy()
-        keys = [self.table["patient"][known], self.table["label"][known]]
+        known = self.table[unit].notna().to_numpy()
+        keys = [self.table[unit][known], self.table["label"][known]]
         grouped = pd.DataFrame(np.hstack([votes, self.probabilities]))[known].groupby(keys)
         means = grouped.mean()
         shares, probabilities = np.hsplit(means.to_numpy(), 2)
@@ -178,15 +181,16 @@ class Predictions:
                 "resampled": resampled(self.table),
                 "chance": chance,
                 "per_class": per_class.to_dict("index"),
-                "patient_vote": self._vote_scores(),
+                "patient_vote": self._vote_scores("patient"),
+                "slide_vote": self._vote_scores("slide"),
                 "confusion": matrix,
             }
         )
 
-    def _vote_scores(self) -> dict[str, Any] | None:
-        if not self.table["patient"].count():
+    def _vote_scores(self, unit: str) -> dict[str, Any] | None:
+        if unit not in self.table or not self.table[unit].count():
             return None
-        votes = self.by_patient()
+        votes = self.votes_per(unit)
         truth, guess = (pd.Index(self.classes).get_indexer(votes[column]) for column in ("label", "vote"))
         return {
             **matrix_scores(confusion(truth, guess, len(self.classes)), self.positive),

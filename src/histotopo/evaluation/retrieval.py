@@ -32,6 +32,9 @@ class Ranking:
     def per_query(self, k: int) -> pd.DataFrame:
         return _scores(self.truth, self.found[:, :k], self._relevant)
 
+    def precision(self, k: int) -> float:
+        return float(_precision(self.truth, self.found[:, :k]).mean())
+
     @property
     def _relevant(self) -> np.ndarray:
         return self.candidates[np.arange(len(self.truth)), self.truth]
@@ -88,11 +91,15 @@ def votes(found: np.ndarray) -> np.ndarray:
     return found[np.arange(len(found)), np.where(found >= 0, support, 0).argmax(axis=1)]
 
 
+def _precision(truth: np.ndarray, found: np.ndarray) -> np.ndarray:
+    return (found == truth[:, None]).sum(axis=1) / (found >= 0).sum(axis=1)
+
+
 def _scores(truth: np.ndarray, found: np.ndarray, relevant: np.ndarray) -> pd.DataFrame:
     right, k = found == truth[:, None], found.shape[1]
     precisions = right.cumsum(axis=1) / np.arange(1, k + 1)
     scores = {
-        "precision_at_k": right.sum(axis=1) / (found >= 0).sum(axis=1),
+        "precision_at_k": _precision(truth, found),
         "majority_accuracy": votes(found) == truth,
         "map_at_k": (precisions * right).sum(axis=1) / relevant.clip(1, k),
         "hit_at_k": right.any(axis=1),

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from histotopo.datasets.dataset import natural_order
+from histotopo.datasets.folds import COLUMN
 from histotopo.errors import InputError, require_choice
 
 SPLITS = {
@@ -21,7 +22,7 @@ SPLITS = {
 }
 FOLDS = 5
 FEW_PATIENTS = 5
-FOLD_COLUMN = r"^official_fold\d+$"
+FOLD_COLUMN = rf"^{COLUMN}\d+$"
 
 Rows = NDArray[np.intp]
 
@@ -90,9 +91,9 @@ def make_split(table: pd.DataFrame, name: str | None = None, seed: int = 0) -> S
     return Split(name, folds, classes, labels, _description(table, name, folds), notes)
 
 
-def check_split(table: pd.DataFrame, name: str | None) -> None:
-    """Refuse what the labels alone rule out, before any image is read."""
-    make_split(table.assign(digest=table["name"]), name)
+def check_split(table: pd.DataFrame, name: str | None) -> Split:
+    """The split as far as the labels alone tell. It refuses what they rule out, before any image is read."""
+    return make_split(table.assign(digest=table["name"]), name)
 
 
 def codes(values: pd.Series) -> NDArray[np.intp]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import timm
@@ -53,7 +54,9 @@ def load_network(backbone: Backbone) -> torch.nn.Module:
     """With its classifier, because timm skips the check that weights fit when that is left out."""
     if ":" not in backbone.name and not timm.is_model(backbone.name):
         raise InputError(f"timm knows no model called {backbone.name!r}. An example: resnet50.a1_in1k.")
-    options = {"pretrained_cfg_overlay": {"file": backbone.weights}} if backbone.weights else {}
+    options: dict[str, Any] = (
+        {"pretrained_cfg_overlay": {"file": backbone.weights}} if backbone.weights else {}
+    )
     try:
         try:
             network = timm.create_model(backbone.name, pretrained=True, img_size=INPUT_SIDE, **options)
@@ -71,7 +74,7 @@ def load_network(backbone: Backbone) -> torch.nn.Module:
             f"The weights of {backbone.name} could not be fetched from the model hub ({cause}). "
             "Check the name and the connection, or give a file of weights (--weights)."
         ) from error
-    network.reset_classifier(0)
+    network.reset_classifier(0)  # type: ignore[operator]
     return network.eval().requires_grad_(False)
 
 

@@ -45,7 +45,7 @@ def measure_key(digest: str, key: str) -> str:
 def entry(digest: str, key: str, values: np.ndarray) -> tuple[str, bytes]:
     """The values, flat, then a letter for their type. Counts take 16 bits where they all fit."""
     counts = values.dtype.kind == "i"
-    if counts and values.max() < 2**16:
+    if counts and values.max(initial=0) < 2**16:
         values = values.astype(np.uint16)
     return measure_key(digest, key), pack(values.tobytes() + values.dtype.char.encode(), compress=counts)
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from histotopo import apart
-from histotopo.features.methods import Backbone, Block, Control, Method, blocks_of
+from histotopo.features.methods import Backbone, Block, Control, Method, Windows, blocks_of
 from histotopo.features.overview import COLOUR, STAINS, Overview, overview
 from histotopo.topology.diagrams import Diagram, summarise
 from histotopo.topology.recipe import Filtration, Recipe
+from histotopo.topology.windows import corners
 
-Measure = Filtration | Diagram | Overview | Backbone
+Measure = Filtration | Diagram | Overview | Backbone | Windows
 INPUT_SIDE = 224  # of every backbone
 
 
@@ -24,6 +25,8 @@ def measures_of(*methods: Method) -> list[Measure]:
 def _needs(block: Block) -> Sequence[Measure]:
     if isinstance(block, Control):
         return [Overview()]
+    if isinstance(block, Windows):
+        return [block]
     if isinstance(block, Backbone):
         return [Backbone(block.name, block.weights, block.pooled)]
     if block.summary == "betti":
@@ -49,12 +52,22 @@ def measure(rgb: np.ndarray, measures: Iterable[Measure]) -> dict[Measure, np.nd
     for each in measures:
         if isinstance(each, Filtration):
             filtrations.append(each)
+        elif isinstance(each, Windows):
+            found[each] = window_vectors(
+                rgb, corners(rgb.shape[1], rgb.shape[0], each.side), each.side
+            ).astype(np.int32)
         elif isinstance(each, Diagram):
             found[each] = summarise(next(filtered_channels(rgb, [each.filtration])), each)
         else:
             found[each] = resized(rgb, INPUT_SIDE) if isinstance(each, Backbone) else overview(rgb)
     found.update(zip(filtrations, image_counts(rgb, filtrations), strict=True))
     return found
+
+
+def window_vectors(rgb: np.ndarray, places: np.ndarray, side: int) -> np.ndarray:
+    if not len(places):
+        return np.empty(0)
+    return image_blocks((rgb[y : y + side, x : x + side] for x, y in places), Recipe())[0]
 
 
 def stacked(measured: Sequence[dict[Measure, np.ndarray]]) -> dict[Measure, np.ndarray]:
@@ -69,7 +82,8 @@ def stacked(measured: Sequence[dict[Measure, np.ndarray]]) -> dict[Measure, np.n
 def block_vectors(
     block: Block, array_of: Callable[[Measure], np.ndarray], sizes: np.ndarray, median_area: float | None
 ) -> np.ndarray:
-    """(images, features). `sizes` holds widths and heights. Without a median, plain counts are not rescaled."""
+    """(images, features). `sizes` holds widths and heights. Without a median, plain counts are not
+    rescaled."""
     from histotopo.topology.vectors import area_scale, vectorize
 
     if isinstance(block, Control):

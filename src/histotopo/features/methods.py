@@ -11,6 +11,7 @@ from histotopo.errors import InputError, require_choice
 from histotopo.topology.recipe import DISTANCES, Distance, Recipe
 
 EMBEDDING = "vit_small_patch14_dinov2.lvd142m"
+WINDOWS = (64, 128, 224)
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,23 @@ class Control:
         ]
 
 
-Block = Recipe | Backbone | Control
+@dataclass(frozen=True)
+class Windows:
+    """The `topoc` vector of each window of an image: the index of region search."""
+
+    side: int = 128
+    standardise: ClassVar[bool] = False
+    distance: ClassVar[Distance] = "euclidean"
+
+    def __post_init__(self) -> None:
+        require_choice("window", self.side, WINDOWS)
+
+    @property
+    def key(self) -> str:
+        return f"windows1:{self.side}"
+
+
+Block = Recipe | Backbone | Control | Windows
 
 
 @dataclass(frozen=True)
@@ -72,7 +89,7 @@ class Blend:
 
 
 Method = Block | Blend
-_KINDS = {kind.__name__.lower(): kind for kind in (Recipe, Backbone, Control, Blend)}
+_KINDS = {kind.__name__.lower(): kind for kind in (Recipe, Backbone, Control, Windows, Blend)}
 
 
 def blocks_of(method: Method) -> tuple[Block, ...]:
@@ -115,13 +132,20 @@ def tuned(method: Method, **changes: Any) -> Method:
     return replace(method, **changes)
 
 
+def altered(method: Method, **changes: Any) -> Method:
+    """The method with fields of its own changed, such as its distance."""
+    return replace(method, **changes)
+
+
 def to_json(method: Method) -> dict[str, Any]:
     blocks = {"blocks": list(map(to_json, method.blocks))} if isinstance(method, Blend) else {}
     return {"kind": type(method).__name__.lower(), **asdict(method), **blocks}
 
 
 def from_json(stored: dict[str, Any]) -> Method:
-    fields = {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
+    fields: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
+    }
     if "blocks" in fields:
         fields["blocks"] = tuple(map(from_json, fields["blocks"]))
     return _KINDS[fields.pop("kind")](**fields)

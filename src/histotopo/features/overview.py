@@ -29,4 +29,4 @@ def overview(rgb: NDArray[np.uint8]) -> NDArray[np.float16]:
     counts = np.concatenate([image.histogram() for image in (sample, *stains)])
     shares = counts.reshape(5 * BINS, -1).sum(1) / (sample.width * sample.height)
     sketch = Image.fromarray(rgb[..., 1]).resize((SKETCH, SKETCH), Image.Resampling.BOX)
-    return np.concatenate([shares, np.ravel(sketch)]).astype(np.float16)
+    return np.concatenate([shares, np.asarray(sketch).ravel()]).astype(np.float16)

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 
 from histotopo.errors import InputError, require_choice
-from histotopo.features.methods import Backbone, Blend, Method, from_json, to_json
+from histotopo.features.methods import Backbone, Blend, Method, backbone_of, from_json, to_json
 from histotopo.topology.recipe import Recipe
-from histotopo.workspace.home import read_json, workspace_folder, write_json
+from histotopo.workspace.home import read_json, short_hash, workspace_folder, write_json
 
 FORMAT = 1
 
@@ -17,6 +17,8 @@ PAPERS = {
     "topoc-code": Recipe(("luma", "red", "green", "blue"), grid="image"),
     "thir": THIR,
 }
+# What one press of Extract computes: the papers' presets, with THIR's in gray too, so that channels are live.
+USUAL = (*PAPERS.values(), replace(THIR, channels=("gray",)))
 STAIN = Recipe(
     ("haematoxylin", "gray"),
     dimensions=(0,),
@@ -39,6 +41,7 @@ PRESETS: dict[str, Method] = {
     "stain": STAIN,
     "structure": STRUCTURE,
 }
+COMPARED = ("thir", "topoc", "robust")
 ABOUT = {
     "topoc": "TopOC as its paper describes it: components and holes, at the same thresholds for every image.",
     "topoc-code": "TopOC as its authors' code computes it: thresholds follow each image's own range.",
@@ -83,6 +86,15 @@ def save_method(name: str, method: Method) -> str:
     return name
 
 
+def name_for(method: Method) -> str:
+    """The name that a method has; if it has none, it is saved under one that describes it."""
+    methods = all_methods()
+    if name := next((name for name, each in methods.items() if each == method), None):
+        return name
+    name = "-".join(re.findall("[a-z0-9]+", describe(method).lower()))[:50]
+    return save_method(name + f"-{short_hash(to_json(method))[:4]}" * (name in methods), method)
+
+
 def delete_method(name: str) -> None:
     require_choice("saved recipe", name, all_methods().keys() - PRESETS.keys())
     (workspace_folder("recipes") / f"{name}.json").unlink(missing_ok=True)
@@ -96,13 +108,14 @@ def describe(method: Method) -> str:
         for name, preset in all_methods().items()
         if type(preset) is type(method)
     }
-    name = min(differences, key=lambda name: len(differences[name]))
-    words = []
+    name = min(differences, key=lambda name: len(differences[name]) + 9 * ("learn" in differences[name]))
+    words: list[str] = []
     for field in differences[name]:
         value = own[field]
         if field == "blocks":
             changed = [describe(block) for block in value if block not in PRESETS.values()]
-            words += changed or ["no backbone" if name == "auto" else "other blocks"]
+            words += dict.fromkeys(each.partition(" (")[2][:-1] or each for each in changed)
+            words += ["no backbone"] * (name == "auto" and not backbone_of(method))
         elif field not in ("names", "weights"):
             shown = (
                 ("–" if field == "threshold_range" else "+").join(map(str, value))

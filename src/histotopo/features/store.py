@@ -7,14 +7,13 @@ from threading import Condition
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from cachetools import LRUCache, cached
 
-from histotopo.datasets.dataset import Dataset
+from histotopo.datasets.dataset import Dataset, table_digest
 from histotopo.features import entries
 from histotopo.features.extraction import NotExtracted, as_read, extract
 from histotopo.features.measures import Measure, block_vectors, measures_of
-from histotopo.features.methods import Control, Method, blocks_of
+from histotopo.features.methods import Control, Method, Windows, blocks_of
 from histotopo.progress import Progress, silent
 from histotopo.workspace.cache import Cache
 
@@ -43,8 +42,7 @@ class Features:
     @cached_property
     def labelling(self) -> str:
         """Names the images together with all that a score depends on."""
-        facts = self.table.drop(columns=["path", "name", "stamp"])
-        return hashlib.sha256(pd.util.hash_pandas_object(facts).to_numpy().tobytes()).hexdigest()[:32]
+        return table_digest(self.table.drop(columns=["path", "name", "stamp"]))
 
     @cached(_MEASURES, key=lambda self, measure: (self.fingerprint, measure.key), condition=_TURN)
     def array(self, measure: Measure) -> np.ndarray:
@@ -68,7 +66,10 @@ class Features:
 
     def load(self, method: Method) -> Self:
         """Raises NotExtracted unless the method's vectors can be made."""
-        self.vectors(method)
+        if not isinstance(method, Windows):
+            self.vectors(method)
+        elif not self.has(method):
+            raise NotExtracted
         return self
 
     def raw_vectors(self, method: Method) -> np.ndarray:

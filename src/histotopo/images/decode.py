@@ -43,6 +43,13 @@ def read_image(path: str | Path) -> Pixels:
         raise InputError(f"Cannot read {path}: {error}.") from error
 
 
+def decode_upload(data: bytes, name: str) -> Pixels:
+    try:
+        return decode(data)
+    except UnreadableImage as error:
+        raise InputError(f"Cannot read {name}: {error}.") from error
+
+
 def decode(data: bytes) -> Pixels:
     """The (H, W, 3) pixels of an encoded image: upright, 16 bits scaled to 8, transparency over white."""
     if not data:

@@ -51,7 +51,8 @@ def predict(model: bytes, inputs: Inputs, settings: Training) -> np.ndarray:
 
 
 def _weigh(examples: Examples, scaling: Scaling, default: np.ndarray, folds: list[Fold]) -> np.ndarray:
-    """Weights are tried with ridge regression, which solves each in milliseconds from one Gram matrix a fold."""
+    """Weights are tried with ridge regression, which solves each in milliseconds from one Gram
+    matrix a fold."""
     points, labels = scaling(examples.inputs.vectors), examples.labels
     systems = []
     for train, test in folds:

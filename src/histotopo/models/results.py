@@ -124,6 +124,12 @@ class Trained:
             for row, (fold, standing) in zip(probabilities, chosen, strict=True)
         ]
 
+    def explain(self, image: np.ndarray) -> tuple[Verdict, np.ndarray]:
+        """For TopOC-1: the verdict, and what each feature added to it, both from the same model."""
+        (verdict,) = self.judge([image])
+        vector, target = self.inputs([image]).vectors[0], self.classes.index(verdict.label)
+        return verdict, implementation(self.settings).contributions(self.model(verdict.fold), vector, target)
+
     def judge_files(self, paths: Sequence[Path]) -> list[Verdict]:
         from histotopo.images.decode import read_image
 

@@ -12,6 +12,12 @@ from histotopo.features.methods import Backbone, Method, from_json, to_json
 from histotopo.features.presets import TOPOC, describe
 
 MODELS = {"topoc-1": "TopOC-1", "topoc-cnn": "TopOC-CNN", "auto": "Auto"}
+ABOUT = {
+    "topoc-1": "The paper's XGBoost on Betti curves. Quick, and it can say which thresholds it relies on.",
+    "topoc-cnn": "The paper's frozen image network with a topological branch. Choose it to compare with "
+    "the paper.",
+    "auto": "Stain, structure and a backbone, weighed on your training patients. Suits unseen patients.",
+}
 BACKBONES = {
     "densenet121.tv_in1k": "DenseNet121",
     "efficientnet_b0.ra_in1k": "EfficientNet-B0",
@@ -77,12 +83,14 @@ class Training:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored | {"method": from_json(stored["method"])})
+        stored = stored | {"method": from_json(stored["method"])}
+        return cls(**stored)
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Images as a model sees them. TopOC-CNN finds their maps in the cache by digest, or makes them from `pixels`."""
+    """Images as a model sees them. TopOC-CNN finds their maps in the cache by digest, or makes them from
+    `pixels`."""
 
     vectors: np.ndarray
     widths: Sequence[int]

@@ -24,7 +24,7 @@ from histotopo.workspace.runs import Run, checked_name, new_run, open_run
 
 _MODULES = {"topoc-1": "boosting", "topoc-cnn": "cnn", "auto": "linear"}
 _PACKAGES = ("histotopo", "numpy", "pillow", "scikit-learn", "timm", "torch", "xgboost")
-IDENTITY = ["name", "digest", "label", "patient", "magnification"]
+IDENTITY = ["name", "digest", "label", "patient", "magnification", "slide"]
 
 
 def implementation(settings: Training) -> Any:
@@ -78,7 +78,9 @@ class Trial:
             )
 
     def predictions(self, probabilities: np.ndarray) -> Predictions:
-        table = self.features.table[IDENTITY].iloc[self.split.scored].assign(fold=self.split.scored_fold)
+        table = (
+            self.features.table.filter(IDENTITY).iloc[self.split.scored].assign(fold=self.split.scored_fold)
+        )
         return Predictions(table.reset_index(drop=True), probabilities, self.split.classes)
 
     def held_out(self, progress: Progress = silent) -> Predictions:
@@ -126,7 +128,7 @@ def train(
             f"trained_{index}": features.table.index.isin(fold.train)
             for index, fold in enumerate(split.folds)
         }
-        rows = features.table[IDENTITY].assign(**trained).iloc[split.rows]
+        rows = features.table.filter(IDENTITY).assign(**trained).iloc[split.rows]
         rows.to_parquet(draft.folder / "rows.parquet", index=False)
         draft.record.update(
             name=name,
@@ -137,6 +139,7 @@ def train(
                 "images": len(rows),
                 "fingerprint": features.labelling,
                 "median_area": features.median_area,
+                "widths": features.widths(settings.method),
             },
             split={"name": split.name, "description": split.description, "notes": split.notes},
             classes=split.classes,

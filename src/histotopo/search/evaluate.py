@@ -1,18 +1,22 @@
 """How well a method's search finds images of the query's class."""
 
+from collections.abc import Sequence
+from threading import Lock
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from histotopo.errors import InputError
 from histotopo.evaluation.retrieval import TITLES, Ranking
-from histotopo.evaluation.splits import Split, codes
+from histotopo.evaluation.splits import Split, codes, make_split
 from histotopo.features.measures import measures_of
-from histotopo.features.methods import Blend, Method, to_json
+from histotopo.features.methods import Blend, Method, blocks_of, to_json, tuned
 from histotopo.features.store import Features
-from histotopo.progress import Progress, Step, silent
+from histotopo.progress import Progress, Step, part_of, silent
 from histotopo.search.nearest import nearest_to_each
 from histotopo.search.space import fit_space
+from histotopo.topology.recipe import Recipe
 from histotopo.workspace.results import Arrays, Result
 
 MOST_K = 30  # neighbours that are kept, unless more are asked for
@@ -26,9 +30,34 @@ def neighbours_result(features: Features, method: Method, split: Split, k: int =
 def neighbours(
     features: Features, method: Method, split: Split, k: int = MOST_K, progress: Progress = silent
 ) -> Arrays:
-    """For `split.scored`: the `rows` found, the `candidates` of each class, and each fold's block `weights`."""
+    """For `split.scored`: the `rows` found, the `candidates` of each class, and each fold's block
+    `weights`."""
     result = neighbours_result(features, method, split, k)
     return result.ensure(lambda: _search(features, method, split, max(k, MOST_K), progress))
+
+
+def prepare(
+    features: Features, methods: Sequence[Method], split_name: str, progress: Progress = silent
+) -> None:
+    """Put the neighbours of several methods, and of the controls, in the cache."""
+    split, methods = split_of(features, split_name), [*methods, *features.controls]
+    for index, method in enumerate(methods):
+        neighbours(features, method, split, progress=part_of(progress, "Searching", index, len(methods)))
+
+
+@cached(LRUCache(16), lambda features, name: (features.labelling, name), lock=Lock())
+def split_of(features: Features, name: str | None) -> Split:
+    return make_split(features.table, name)
+
+
+def at_resolutions(method: Method) -> dict[int, Method]:
+    """The method at its own resolution and at others, where that needs no image to be read."""
+    recipes = [block for block in blocks_of(method) if isinstance(block, Recipe)]
+    if not recipes or any(recipe.summary != "betti" for recipe in recipes):
+        return {}
+    own = recipes[0].resolution
+    usual = (4, 8, 16, 32) if isinstance(method, Blend) else (5, 10, 20, 50, 100, 200)
+    return {each: tuned(method, resolution=each) for each in sorted({own, *usual})}
 
 
 def ranking(features: Features, split: Split, found: Arrays) -> Ranking:

@@ -104,3 +104,11 @@ def nearest_to_each(
             np.subtract(half_squares, order, out=order)
         found.append(smallest(order, allowed(part), k))
     return np.concatenate(found)
+
+
+def pair_distances(vectors: Vectors, others: NDArray[np.int64], distance: Distance) -> NDArray[np.float32]:
+    """From each vector to the rows that `others` names for it."""
+    sums = [
+        distance_sums(vectors[rows], vector, distance) for vector, rows in zip(vectors, others, strict=True)
+    ]
+    return np.array(sums if distance == "l1" else np.sqrt(sums), np.float32)

@@ -13,10 +13,12 @@ from histotopo.features.entries import pixel_digest
 from histotopo.features.measures import image_blocks
 from histotopo.features.methods import Method
 from histotopo.features.store import Features
-from histotopo.images.decode import UnreadableImage, decode, read_image
-from histotopo.search.nearest import nearest
+from histotopo.images.decode import read_image
+from histotopo.search.nearest import as_distances, distance_sums, nearest
 from histotopo.search.space import placed
 from histotopo.topology.vectors import Vectors
+
+_TILES_PER_SLIDE = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,9 @@ class Query:
         if self.pixels is None:
             return features.vectors(method)[self.row]
         return np.hstack(image_blocks([self.pixels], method, features.median_area))[0]
+
+    def read(self, features: Features) -> np.ndarray:
+        return read_image(features.table["path"].iloc[self.row]) if self.pixels is None else self.pixels
 
     def eligible(self, table: pd.DataFrame, same_patient: bool) -> np.ndarray:
         """The images at the query's magnification, if there are any; never the query itself, and its
@@ -71,13 +76,6 @@ def query_from_row(features: Features, row: int) -> Query:
     return Query(image["name"], image["digest"], row, None, *_facts(image))
 
 
-def query_from_bytes(features: Features, data: bytes, name: str) -> Query:
-    try:
-        return query_from_pixels(features, decode(data), name)
-    except UnreadableImage as error:
-        raise InputError(f"Cannot read {name}: {error}.") from error
-
-
 def query_from_pixels(features: Features, pixels: np.ndarray, name: str) -> Query:
     """An image from outside. Its patient is known if the dataset holds a copy, or if its name tells."""
     query = Query(name, pixel_digest(pixels), pixels=pixels)
@@ -112,6 +110,31 @@ def search(
     return Matches(
         query, vector, table, int(eligible.sum()), None if same_patient else query.patient, space.weights
     )
+
+
+def distances_to(features: Features, query: Query, method: Method) -> np.ndarray:
+    """Of every image."""
+    space, points = placed(features, method, query.row)
+    return as_distances(
+        distance_sums(points, space.place(query.vector(features, method)), space.distance), space.distance
+    )
+
+
+def rank_slides(
+    features: Features, query: Query, method: Method, k: int = 5, same_patient: bool = False
+) -> pd.DataFrame:
+    """The k slides whose nearest few tiles lie nearest on average."""
+    if "slide" not in features.table:
+        raise InputError("Only a dataset made by `histotopo tile` has slides to rank.")
+    eligible = require_any(query.eligible(features.table, same_patient), query, same_patient)
+    tiles = features.table[["slide", "label", "patient"]].assign(
+        distance=distances_to(features, query, method)
+    )[eligible]
+    best = tiles.sort_values("distance", kind="stable").groupby("slide").head(_TILES_PER_SLIDE)
+    slides = best.groupby("slide", as_index=False).agg(
+        {"label": "first", "patient": "first", "distance": "mean"}
+    )
+    return slides.nsmallest(k, "distance")
 
 
 def require_any(eligible: np.ndarray, query: Query, same_patient: bool) -> np.ndarray:

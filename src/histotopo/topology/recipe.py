@@ -153,6 +153,16 @@ class Recipe:
     def feature_names(self) -> list[str]:
         return [f"{curve.name}_{step:03d}" for curve in self.curves for step in range(self.points)]
 
+    def only(self, curve: Curve) -> "Recipe":
+        sweep = curve.filtration
+        return replace(
+            self,
+            channels=(sweep.channel,),
+            dimensions=(curve.dimension,),
+            superlevel=sweep.superlevel,
+            scales=(sweep.scale,),
+        )
+
     def untuned(self) -> "Recipe":
         """The same recipe, with defaults for all that can change without reading an image."""
         live = ["scaling", "standardise", "distance"] + ["resolution", "threshold_range"] * (

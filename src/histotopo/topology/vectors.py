@@ -8,7 +8,7 @@ from numba import njit, uint64
 from numpy.typing import NDArray
 
 from histotopo.progress import cores, threaded
-from histotopo.topology.recipe import GRIDS, Filtration, Recipe
+from histotopo.topology.recipe import GRIDS, Curve, Filtration, Recipe
 
 Vectors = NDArray[np.float32]
 Counts = NDArray[np.integer]
@@ -46,6 +46,17 @@ def vectorize(counts: Mapping[Filtration, Counts], recipe: Recipe, scale: NDArra
 def thresholds(recipe: Recipe) -> NDArray[np.float64]:
     """The points of a fixed grid."""
     return np.linspace(*recipe.threshold_range, recipe.resolution)
+
+
+def grid_level(counts: Counts, recipe: Recipe, curve: Curve, step: int) -> int:
+    """The threshold at which one image's curve is sampled at a step. `counts` is that image's (3, 256)."""
+    low, high = recipe.threshold_range
+    if recipe.grid == "quantile":
+        return int(np.clip(counts[2, (2 * step + 1) * 128 // recipe.resolution], low, high))
+    alive = counts[curve.dimension if curve.filtration.dimension is None else 0, :255]
+    if recipe.grid != "fixed" and len(levels := np.flatnonzero(alive > (curve.dimension == 0))):
+        low, high = max(low, int(levels[0])), min(high, int(levels[-1]) + 1)
+    return low + step * max(0, high - low) // (recipe.resolution - 1)
 
 
 def area_scale(areas: NDArray[np.integer], median_area: float | None, recipe: Recipe) -> NDArray[np.float64]:

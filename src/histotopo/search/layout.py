@@ -1,0 +1,148 @@
+"""The map: a method's vectors laid out in two dimensions, and what its neighbourhoods are made of."""
+
+import warnings
+from dataclasses import asdict, dataclass, replace
+from threading import Condition
+
+import numpy as np
+import pandas as pd
+from cachetools import LRUCache, cached
+
+from histotopo.evaluation.splits import codes
+from histotopo.features.measures import measures_of
+from histotopo.features.methods import Blend, Method, to_json
+from histotopo.features.store import Features
+from histotopo.progress import Progress, Step, silent
+from histotopo.search.nearest import nearest_to_each, pair_distances
+from histotopo.search.space import placed
+from histotopo.workspace.results import Arrays, Result
+
+FEWEST_FOR_UMAP = 10
+MOST_POINTS = 50_000
+MIXING_NEIGHBOURS = 10
+_PCA_SAMPLE = 4000
+_MIXING_QUERIES = 400
+
+
+@dataclass(frozen=True)
+class Umap:
+    neighbours: int = 15
+    min_distance: float = 0.1
+
+
+def mapped_rows(features: Features) -> np.ndarray:
+    """All of them; or past MOST_POINTS, a seeded sample."""
+    count = len(features.table)
+    return np.sort(np.random.default_rng(0).permutation(count)[:MOST_POINTS])
+
+
+def _points(features: Features, method: Method) -> np.ndarray:
+    if isinstance(method, Blend):  # labels must not shape a picture that is judged by its labels
+        method = replace(method, learn=False)
+    points = placed(features, method)[1]
+    return points if len(points) <= MOST_POINTS else points[mapped_rows(features)]
+
+
+@cached(LRUCache(16), lambda features, method: (features.fingerprint, method), condition=Condition())
+def pca_layout(features: Features, method: Method) -> np.ndarray:
+    """(mapped rows, 2), from 0 to 1. The axes come from a sample, so that it is there at once."""
+    points = _points(features, method)
+    sample = points[:: -(-len(points) // _PCA_SAMPLE)]
+    centre = sample.mean(axis=0)
+    centred = sample - centre
+    axes = np.random.default_rng(0).standard_normal((points.shape[1], 8), np.float32)
+    for _ in range(
+        12
+    ):  # subspace iteration: importing scikit-learn's PCA would take longer than the whole page
+        axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
+    return _unit(points @ axes[:, :2])
+
+
+def umap_result(features: Features, method: Method, settings: Umap) -> Result:
+    keys = [each.key for each in measures_of(method)]
+    return Result("umap1", features.fingerprint, to_json(method), keys, asdict(settings))
+
+
+def umap_layout(
+    features: Features, method: Method, settings: Umap, progress: Progress = silent
+) -> np.ndarray:
+    """As `pca_layout`. Never call it in the server: two threads in UMAP can abort a process."""
+    if len(features.table) < FEWEST_FOR_UMAP:
+        return pca_layout(features, method)
+    return umap_result(features, method, settings).ensure(
+        lambda: _umap(features, method, settings, progress)
+    )["layout"]
+
+
+def _umap(features: Features, method: Method, settings: Umap, progress: Progress) -> Arrays:
+    points = _points(features, method)
+    count, k = len(points), min(settings.neighbours, len(points) - 1)
+
+    def others(part: slice) -> np.ndarray:
+        progress(Step("Finding neighbours", part.start, count))
+        return np.arange(count)[part, None] != np.arange(count)
+
+    # Exact neighbours take less time than compiling UMAP's own approximate search.
+    found = np.c_[np.arange(count), nearest_to_each(points, points, k - 1, others, method.distance)]
+    distances = pair_distances(points, found, method.distance)
+    progress(Step("Laying out the map with UMAP", 0, 1))
+    with warnings.catch_warnings(action="ignore"):
+        from umap import UMAP
+
+        start = 10 * pca_layout(features, method) + np.random.default_rng(0).normal(0, 1e-3, (count, 2))
+        reducer = UMAP(
+            k,
+            min_dist=settings.min_distance,
+            init=start,
+            n_epochs=500 if count < 2000 else 200,
+            random_state=0,
+            precomputed_knn=(found, distances),
+            force_approximation_algorithm=True,
+        )
+        return {"layout": _unit(reducer.fit_transform(points))}
+
+
+@cached(LRUCache(16), lambda features, method: (features.labelling, method), condition=Condition())
+def mixing(features: Features, method: Method) -> dict[str, tuple[float, float]]:
+    """For `patient` and `label`: how often an image's nearest neighbours share it, and how often
+    any two do."""
+    points, table = _points(features, method), features.table.iloc[mapped_rows(features)]
+    if len(points) < 2:
+        return {}
+    asked = np.random.default_rng(0).permutation(len(points))[:_MIXING_QUERIES]
+    k = min(MIXING_NEIGHBOURS, len(points) - 1)
+    found = nearest_to_each(
+        points, points[asked], k, lambda part: asked[part, None] != np.arange(len(points)), method.distance
+    )
+    shares = {}
+    for column in ("patient", "label"):
+        values, known = codes(table[column]), table[column].notna().to_numpy()[asked]
+        if table[column].nunique() > 1 and known.any():
+            own = values[asked[known]]
+            chance = (np.bincount(values)[own] - 1) / (len(points) - 1)
+            shares[column] = float((values[found[known]] == own[:, None]).mean()), float(chance.mean())
+    return shares
+
+
+def inside(layout: np.ndarray, polygon: np.ndarray) -> np.ndarray:
+    """
+    >>> inside(np.array([[1, 1], [3, 3]]), np.array([[0, 0], [4, 0], [0, 4]]))
+    array([ True, False])
+    """
+    x, y = layout.T
+    within = np.zeros(len(layout), bool)
+    for (x0, y0), (x1, y1) in zip(polygon, np.roll(polygon, 1, axis=0), strict=True):
+        if y0 != y1:
+            within ^= ((y0 > y) != (y1 > y)) & (x < x0 + (y - y0) * (x1 - x0) / (y1 - y0))
+    return within
+
+
+def map_table(features: Features, layout: np.ndarray) -> pd.DataFrame:
+    return features.table.iloc[mapped_rows(features)].assign(map_x=layout[:, 0], map_y=layout[:, 1])
+
+
+def _unit(layout: np.ndarray) -> np.ndarray:
+    span = np.ptp(layout, axis=0)
+    return np.where(span > 0, (layout - layout.min(axis=0)) / np.where(span > 0, span, 1), 0.5).astype(
+        np.float32
+    )

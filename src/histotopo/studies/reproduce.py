@@ -1,0 +1,184 @@
+"""The papers' tables for any dataset: their figure, ours on their split, and ours on unseen patients."""
+
+from dataclasses import asdict
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from histotopo.datasets import known
+from histotopo.datasets.dataset import Dataset
+from histotopo.errors import InputError
+from histotopo.evaluation import classification, retrieval
+from histotopo.evaluation.classification import as_json, confusion, matrix_scores, positive_class
+from histotopo.evaluation.intervals import number
+from histotopo.evaluation.splits import Split, available_splits, check_split, make_split
+from histotopo.features.extraction import extract
+from histotopo.features.presets import THIR, TOPOC
+from histotopo.features.store import Features
+from histotopo.models.settings import Training
+from histotopo.models.training import Trial
+from histotopo.progress import Progress, silent, titled
+from histotopo.search.evaluate import neighbours, ranking
+from histotopo.studies import papers
+from histotopo.workspace.home import read_json, short_hash, workspace_folder, write_json
+from histotopo.workspace.registry import Selection, Source
+
+FORMAT = 1
+_TITLES = {**classification.TITLES, **retrieval.TITLES, "chance_hit": "Hit@K by chance"}
+
+Tables = dict[str, Any]
+
+
+def reproduce(
+    selection: Selection, networks: bool = True, epochs: int = Training.epochs, progress: Progress = silent
+) -> Tables:
+    """Every fit goes through the cache, so a second call resumes. The rows so far are stored as they come."""
+    dataset = selection.open()
+    check_split(dataset.table, "image")
+    lines = [
+        line for line in papers.lines(len(dataset.classes) == 2) if networks or line.model != "topoc-cnn"
+    ]
+    tables: Tables = {
+        "format": FORMAT,
+        "data": selection.source.open().version,
+        "selection": asdict(selection),
+    }
+    tables |= {"complete": False, "notes": [], "rows": []}
+    powers: list[str | None] = [*dataset.magnifications] or [None]
+    parts = [_Part(dataset, power, tables["notes"], progress) for power in powers]
+    # The quick models first, so that most of the tables are there early.
+    work = sorted(
+        ((part, line) for part in parts for line in lines), key=lambda both: both[1].model == "topoc-cnn"
+    )
+    for index, (part, line) in enumerate(work, 1):
+        tables["rows"] += part.rows(
+            line, epochs, titled(progress, f"Row {index} of {len(work)}, {line.table}")
+        )
+        tables["complete"] = index == len(work)
+        write_json(_path(selection.source), tables)
+    return tables
+
+
+def stored_tables(source: Source) -> Tables | None:
+    """The latest for a dataset. They are current if `data` is still its version."""
+    try:
+        tables = read_json(_path(source))
+        return tables if tables["format"] == FORMAT else None
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+
+
+def as_text(tables: Tables) -> dict[str, pd.DataFrame]:
+    """By its name, each table as it is shown."""
+    shown: dict[str, list[dict[str, str]]] = {}
+    for row in sorted(tables["rows"], key=lambda row: row["table"].replace("THIR", "Z")):
+        printed = number(row["paper"]) + (
+            "" if row["comparable"] or row["paper"] is None else " (not comparable)"
+        )
+        shown.setdefault(row["table"], []).append(
+            ({"Magnification": row["magnification"]} if row["magnification"] else {})
+            | {"Model": row["model"], "Score": _TITLES[row["score"]], "Paper": printed}
+            | {
+                "Ours, paper's split": number(row["paper_split"]),
+                "Ours, unseen patients": number(row["unseen_patients"]),
+            }
+        )
+    return {name: pd.DataFrame(rows) for name, rows in shown.items()}
+
+
+class _Part:
+    """One magnification."""
+
+    def __init__(self, dataset: Dataset, power: str | None, notes: list[str], progress: Progress) -> None:
+        self.listed, self.power, self.notes = dataset.select(power), power, notes
+        self.features = Features(extract(self.listed, [TOPOC, THIR], progress))
+        table, is_ubc = self.features.table, dataset.layout == known.UBC_TILES
+        is_breakhis = dataset.layout == known.BREAKHIS and len(dataset.classes) == 2
+        self.source = papers.UBC if is_ubc else power if is_breakhis else None
+        self.whole = len(table) == papers.IMAGES.get(self.source or "")
+        if self.source is None:
+            self._note("The papers give no figures for this dataset and task.")
+        elif not self.whole:
+            self._note(
+                f"{len(table):,} images, where the papers have {papers.IMAGES[self.source]:,}: not "
+                "comparable."
+            )
+        if "patient" not in available_splits(table):
+            self._note("Patients are unknown, so none can be held out.")
+        self.splits = {
+            "paper_split": self._split("given" if is_ubc else "image"),
+            "unseen_patients": self._split("patient"),
+        }
+        self.unavailable: set[str] = set()
+
+    def rows(self, line: papers.Line, epochs: int, progress: Progress) -> list[dict[str, Any]]:
+        if line.model == "thir":
+            title = f"THIR, K = {line.setting}"
+            ours = {
+                name: split and self._search(split, line.setting, progress)
+                for name, split in self.splits.items()
+            }
+        else:
+            setting: dict[str, Any] = {"features": line.setting}
+            if line.model == "topoc-cnn":
+                setting = {"branch": line.setting, "backbone": line.backbone, "epochs": epochs}
+            settings = Training(line.model, **setting)
+            title = settings.title
+            ours = {
+                name: split and self._model(split, settings, progress) for name, split in self.splits.items()
+            }
+        comparable = self.whole and (line.model != "topoc-cnn" or epochs == Training.epochs)
+        return [
+            {
+                "table": line.table,
+                "magnification": self.power,
+                "model": title,
+                "score": score,
+                "paper": printed,
+            }
+            | {
+                "comparable": comparable,
+                **{name: as_json((scores or {}).get(score)) for name, scores in ours.items()},
+            }
+            for score, printed in zip_longest(line.scores, line.figures.get(self.source or "", ()))
+        ]
+
+    def _split(self, name: str) -> Split | None:
+        if name not in available_splits(self.features.table):
+            return None
+        try:
+            return make_split(self.features.table, name)
+        except InputError as error:
+            self._note(str(error))
+            return None
+
+    def _model(self, split: Split, settings: Training, progress: Progress) -> dict[str, float] | None:
+        if settings.model == "topoc-cnn":
+            if settings.backbone in self.unavailable:
+                return None
+            try:
+                extract(self.listed, settings.methods, progress)
+            except InputError as error:
+                self.unavailable.add(settings.backbone)
+                self._note(str(error))
+                return None
+        return Trial(self.features, settings, split).held_out(progress).scores()
+
+    def _search(self, split: Split, k: int, progress: Progress) -> dict[str, float]:
+        ranked = ranking(self.features, split, neighbours(self.features, THIR, split, k, progress))
+        scores = ranked.per_query(k)
+        guesses = np.where(scores["hit_at_k"] > 0, ranked.truth, ranked.votes(k))
+        lenient = matrix_scores(
+            confusion(ranked.truth, guesses, len(split.classes)), positive_class(split.classes)
+        )
+        return lenient | scores.mean().to_dict() | {"chance_hit": ranked.chance(k)["hit_at_k"].mean()}
+
+    def _note(self, text: str) -> None:
+        self.notes.append(f"{self.power}: {text}" if self.power else text)
+
+
+def _path(source: Source) -> Path:
+    return workspace_folder("tables") / f"{short_hash(source.path)}.json"
