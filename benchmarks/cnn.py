@@ -24,12 +24,16 @@ from histotopo.workspace.cache import clear_cache
 EPOCHS_TIMED = 2
 
 
-def plain_epoch(settings: Training, images: torch.Tensor, vectors: torch.Tensor, labels: torch.Tensor) -> float:
+def plain_epoch(
+    settings: Training, images: torch.Tensor, vectors: torch.Tensor, labels: torch.Tensor
+) -> float:
     """The faster of two epochs. Its images are already decoded, resized and in memory."""
     device = best_device()
     backbone = load_network(settings.maps).to(device)
     head = Head(backbone.num_features, vectors.shape[1], settings.branch, 2)
-    convolution = nn.Sequential(nn.Conv2d(backbone.num_features, 256, 3), nn.ReLU(), nn.MaxPool2d(2)).to(device)
+    convolution = nn.Sequential(nn.Conv2d(backbone.num_features, 256, 3), nn.ReLU(), nn.MaxPool2d(2)).to(
+        device
+    )
     head.convolution, head.convolved = convolution, convolution.forward  # the layers as the paper has them
     optimiser, times = torch.optim.Adam(head.to(device).parameters(), 0.001), []
     for _ in range(EPOCHS_TIMED):
@@ -63,7 +67,14 @@ def main(breakhis: Path, scratch: Path) -> None:
         images = (torch.tensor(pixels).permute(0, 3, 1, 2).contiguous() / 255 - 0.45) / 0.225
         vectors = torch.tensor(features.vectors(settings.method)[train]) / 1000
         plain = settings.epochs * plain_epoch(settings, images, vectors, torch.tensor(split.labels[train]))
-        report(title, device_name(best_device()), f"{ours:.0f} s", f"{plain:.0f} s", f"{plain / ours:.1f}x", f"{score:.3f}")
+        report(
+            title,
+            device_name(best_device()),
+            f"{ours:.0f} s",
+            f"{plain:.0f} s",
+            f"{plain / ours:.1f}x",
+            f"{score:.3f}",
+        )
 
 
 if __name__ == "__main__":

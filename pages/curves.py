@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from histotopo.dashboard import controls, gallery, navigation
+from histotopo.dashboard import gallery, navigation, recipes
 from histotopo.dashboard.chooser import pick_from_gallery
 from histotopo.dashboard.controls import bound, chart
 from histotopo.dashboard.extraction import require_features
@@ -12,7 +12,7 @@ from histotopo.dashboard.view import current_view
 from histotopo.features.bands import class_bands
 from histotopo.figures.curves import Line, bands_figure
 from histotopo.figures.style import DIMENSIONS, UNLABELLED
-from histotopo.topology.recipe import CHANNELS, Recipe
+from histotopo.topology.recipe import Recipe
 
 MOST_CLASSES = 12
 
@@ -21,14 +21,12 @@ view = current_view()
 main, side = st.columns([7, 2], gap="medium")
 
 with main, st.container(horizontal=True):
-    channel = st.segmented_control(
-        "Channel", CHANNELS, default="gray", required=True, help=controls.CHANNEL_HELP, **bound("channel")
-    )
+    channel = recipes.choose_channel()
     dimension = st.segmented_control(
         "Count", DIMENSIONS, default=0, required=True, format_func=DIMENSIONS.__getitem__, **bound("count")
     )
 with side:
-    recipe = controls.sampling(Recipe((channel,), (dimension,)), "curves")
+    recipe = Recipe((channel,), (dimension,), **recipes.sampling(Recipe(), "curves"))
     share = (
         st.slider("Band", 0, 100, 40, 5, "%d%%", help="The central share of each class.", **bound("band"))
         / 100
@@ -53,7 +51,12 @@ with side:
         == "Patients"
     )
     with st.expander("More"):
-        recipe = controls.direction(recipe, "curves")
+        for field in ("superlevel", "grid", "scaling"):
+            value = recipes.field_choice(field, getattr(recipe, field), "curves", without="both")
+            recipe = replace(recipe, **{field: value})
+        recipe = replace(
+            recipe, scales=(recipes.smoothing("curves"),), lifespan=recipes.least_lifespan(1, "curves")
+        )
         small_multiples = st.toggle("Show every channel too", **bound("all-channels"))
 
 with main:
@@ -70,11 +73,8 @@ def draw(recipe: Recipe, height: int, reading: str = "") -> None:
         for row, name, label in overlaid[["name", "label"]].itertuples()
     ]
     figure = bands_figure(bands, recipe, view.colours, singles, height)
-    chart(
-        figure.update_layout(showlegend=bool(reading)),
-        reading,
-        key=f"bands-{height}-{recipe.curves}" if not reading else "bands",
-    )
+    key = "bands" if reading else f"bands-{recipe.curves[0].name}"
+    chart(figure if reading else figure.update_layout(showlegend=False), key, reading)
 
 
 def overlay(name: str) -> None:
@@ -86,7 +86,7 @@ with main:
     counted = "holes that they enclose" if dimension else "separate patches that they form"
     draw(
         recipe,
-        460,
+        440,
         f"From left to right, ever more of the image is filled in, {pixels} pixels first; the curve counts "
         f"the {counted}. "
         f"A line is a class's median and its band the central {share:.0%}: where bands part, the classes "

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from histotopo import BettiFeatures, Recipe, open_dataset
+from histotopo.features import extraction
 from histotopo.features.store import forget_loaded, load_features
-from histotopo.topology import counts
 from histotopo.workspace.cache import cache_bytes, cache_folder, clear_cache
 from tests.samples import save, texture
 
 
 @pytest.fixture
 def computed(monkeypatch):
-    calls, original = [], counts.image_counts
-    monkeypatch.setattr(counts, "image_counts", lambda *args: calls.append(1) or original(*args))
+    calls, original = [], extraction.measure
+    monkeypatch.setattr(extraction, "measure", lambda *args: calls.append(1) or original(*args))
     return calls
 
 

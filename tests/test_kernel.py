@@ -33,10 +33,24 @@ def random_channels(count):
 
 def test_curves_and_deaths_equal_gudhis():
     for channel in random_channels(600):
-        (counts,) = image_counts(np.dstack([channel] * 3), [Filtration("red", b0_deaths=True)])
+        filtrations = [Filtration("red", dimension=each) for each in (None, 0, 1)]
+        counts, b0, b1 = image_counts(np.dstack([channel] * 3), filtrations)
         np.testing.assert_array_equal(counts[:2], gudhi_curves(channel))
-        for row, bars in zip((3, 2), gudhi_bars(channel), strict=True):
-            np.testing.assert_array_equal(counts[row], (bars[:, 1:] == LEVELS).sum(0))
+        np.testing.assert_array_equal([b0[0], b1[0]], counts[:2])
+        deaths = [(bars[:, 1:] == LEVELS).sum(0) for bars in gudhi_bars(channel)]
+        np.testing.assert_array_equal([b0[1], b1[1], counts[2]], [*deaths, deaths[1]])
+
+
+@pytest.mark.parametrize("lifespan", [2, 8, 100])
+def test_a_least_lifespan_leaves_out_gudhis_shorter_bars(lifespan):
+    filtrations = [Filtration("red", lifespan=lifespan, dimension=each) for each in (0, 1)]
+    for channel in random_channels(150):
+        found = image_counts(np.dstack([channel] * 3), filtrations)
+        for counts, bars in zip(found, gudhi_bars(channel), strict=True):
+            bars = bars[bars[:, 1] - bars[:, 0] >= lifespan]
+            np.testing.assert_array_equal(
+                counts[0], ((bars[:, :1] <= LEVELS) & (bars[:, 1:] > LEVELS)).sum(0)
+            )
 
 
 def test_curves_equal_labelling_at_one_threshold():

@@ -1,12 +1,14 @@
 """Commands that serve, describe and extract datasets."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from histotopo.commands import options as o
 from histotopo.commands.output import note_skipped, print_json, print_table, progress_bar
+
+_MOST_LISTED = 20
 
 
 def serve(
@@ -16,6 +18,14 @@ def serve(
     ] = None,
     port: Annotated[int, Option(min=1, max=65535)] = 8501,
     browser: Annotated[bool, Option(help="Open it in the browser.")] = True,
+    share: Annotated[
+        bool,
+        Option(
+            "--share", help="Let in anyone on the network who has a link. Guests see the named datasets only."
+        ),
+    ] = False,
+    address: Annotated[str | None, Option(help="The address to listen on.")] = None,
+    url: Annotated[str | None, Option(help="Behind a proxy: the address that visitors type.")] = None,
 ) -> None:
     """Run the dashboard."""
     from histotopo.dashboard import launch
@@ -25,7 +35,7 @@ def serve(
         from histotopo.workspace.registry import ensure_entry
 
         ids.append(ensure_entry(data.source(dataset)).id)
-    launch.serve(ids, port, browser)
+    launch.serve(ids, port, browser, share, address, url)
 
 
 def info(
@@ -33,19 +43,22 @@ def info(
     data: o.DatasetOptions,
     as_json: o.Json = False,
 ) -> None:
-    """Say what a dataset holds, and which files are skipped. The first time, it reads every image."""
+    """Say what a dataset holds, which files are skipped, and what the audit finds. The first time, it
+    reads every image."""
     from histotopo.features.extraction import extract
+    from histotopo.features.store import Features
+    from histotopo.studies.audit import FINDINGS, audit
 
     with progress_bar() as progress:
         checked = extract(data.selection(dataset).open(), progress=progress)
-    summary = checked.summary()
+    summary, found = checked.summary(), audit(Features(checked))
     if as_json:
-        print_json(summary)
+        print_json(summary | {"audit": found.to_json()})
         return
     print(f"{checked.layout}: {len(checked):,} images; patients: {summary['patients'] or 'unknown'}")
     if summary["unlabelled"]:
         print(f"Without a label: {summary['unlabelled']:,}")
-    tables = {
+    tables: dict[tuple[str, ...], Any] = {
         ("Folder level", "Read as"): []
         if checked.tasks
         else [(each.examples, each.role) for each in checked.levels],
@@ -53,7 +66,16 @@ def info(
         ("Magnification", "Images"): summary["magnifications"].items(),
         ("Split", "Images"): summary["splits"].items(),
         ("Skipped file", "Reason"): checked.skipped,
+        ("Audit (--json lists them)", "Found"): [
+            (FINDINGS[name][0], count) for name, count in found.counts.items()
+        ],
     }
+    if matching := checked.matching:
+        tables["Label table", "Column"] = matching.columns.items()
+        tables |= {
+            (f"{title}: {len(rows):,}",): [(row,) for row in rows[:_MOST_LISTED]]
+            for title, rows in matching.problems.items()
+        }
     for header, rows in tables.items():
         if rows:
             print()

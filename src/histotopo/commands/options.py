@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -30,6 +30,18 @@ class SourceOptions:
             help="What each level of subfolders is, as in patient/class. Also: split, magnification, ignore."
         ),
     ] = None
+    labels: Annotated[str | None, _dataset(metavar="TABLE", help="A CSV, TSV or Excel table of labels.")] = (
+        None
+    )
+    columns: Annotated[
+        str | None, _dataset(help="Which of the table's columns is which, as in file=Image,label=Grade.")
+    ] = None
+    pattern: Annotated[
+        str | None, _dataset(help="What the parts of a file's name are, as in '{patient}_{class}_*'.")
+    ] = None
+    folds: Annotated[str | None, _dataset(help="BreaKHis's official fold files: one, or their folder.")] = (
+        None
+    )
 
     def source(self, dataset: str) -> "Source":
         from histotopo.workspace.registry import Source
@@ -41,11 +53,14 @@ class SourceOptions:
 class DatasetOptions(SourceOptions):
     magnification: Annotated[str | None, _dataset(help="Only this one, such as 100X, or 'all'.")] = None
     task: Annotated[str | None, _dataset(help="For BreaKHis: binary (the default) or subtype.")] = None
+    where: Annotated[
+        list[str] | None, _dataset(metavar="COLUMN=VALUE", help="Only images with this in the label table.")
+    ] = None
 
     def selection(self, dataset: str) -> "Selection":
         from histotopo.workspace.registry import Selection
 
-        return Selection(self.source(dataset), self.magnification, self.task)
+        return Selection(self.source(dataset), self.magnification, self.task, tuple(self.where or ()))
 
 
 @dataclass(frozen=True)
@@ -65,7 +80,7 @@ class RecipeOptions:
     ] = None
 
     def method(self, default: str) -> "Method":
-        from histotopo.features.methods import tuned, with_backbone
+        from histotopo.features.methods import altered, tuned, with_backbone
         from histotopo.features.presets import get_method
 
         method = with_backbone(get_method(self.preset or default), self.backbone, self.weights)
@@ -76,7 +91,7 @@ class RecipeOptions:
         )
         changes = {"resolution": self.resolution, "threshold_range": self.threshold_range, "channels": names}
         method = tuned(method, **{name: value for name, value in changes.items() if value is not None})
-        return method if self.distance is None else replace(method, distance=self.distance.lower())  # type: ignore[call-arg,arg-type]
+        return method if self.distance is None else altered(method, distance=self.distance.lower())
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

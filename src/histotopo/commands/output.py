@@ -35,13 +35,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
+def print_frame(table: "pd.DataFrame") -> None:
+    print_table(table.columns.tolist(), table.to_numpy().tolist())
+
+
 def print_scores(report: dict[str, Any], titles: dict[str, str], chance: dict[str, float]) -> None:
     from histotopo.evaluation.choosing import in_words
     from histotopo.evaluation.intervals import score_table
 
     print(f"Split: {report['split_description']}. Intervals resample {report['resampled']}.\n")
-    table = score_table(report, titles, chance, report["controls"])
-    print_table(table.columns.tolist(), table.to_numpy().tolist())
+    print_frame(score_table(report, titles, chance, report["controls"]))
     if "weights" in report:
         print(f"\nWeights: {in_words(report['weights'])}.")
     for line in report["notes"]:
@@ -57,6 +60,8 @@ def note_skipped(dataset: "Dataset") -> None:
         note(f"Skipped {name}: {reason}")
     if len(dataset.skipped) > _MOST_SKIPPED:
         note(f"Skipped {len(dataset.skipped) - _MOST_SKIPPED:,} more; `histotopo info` lists them.")
+    for title, rows in dataset.matching.problems.items() if dataset.matching else ():
+        note(f"{title}: {len(rows):,}; `histotopo info` lists them.")
 
 
 @contextmanager

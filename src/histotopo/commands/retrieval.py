@@ -8,6 +8,7 @@ from typer import Argument, Option
 from histotopo.commands import options as o
 from histotopo.commands.output import (
     note_skipped,
+    print_frame,
     print_json,
     print_scores,
     print_table,
@@ -25,20 +26,29 @@ def search(
     recipe: o.RecipeOptions,
     k: o.K = 5,
     same_patient: Annotated[bool, Option("--same-patient", help="Allow the query's own patient.")] = False,
+    slides: Annotated[bool, Option("--slides", help="Rank the slides of a tiled dataset.")] = False,
     as_json: o.Json = False,
 ) -> None:
     """Find the images most like a query, at its magnification and from other patients."""
     from histotopo.features.store import load_features
     from histotopo.images.decode import read_image
-    from histotopo.search.query import query_from_file, search
+    from histotopo.search.query import query_from_file, rank_slides, search
 
     method = recipe.method("thir")
     listed = data.selection(dataset).open()
     read_image(image)  # a bad query fails before the extraction, not after it
     with progress_bar() as progress:
         features = load_features(listed, method, progress)
-    matches = search(features, query_from_file(features, image), method, k, same_patient)
+    query = query_from_file(features, image)
     note_skipped(features.dataset)
+    if slides:
+        ranked = rank_slides(features, query, method, k, same_patient)
+        if as_json:
+            print_json({"query": str(image), "slides": records(ranked)})
+        else:
+            print_frame(ranked.round(4).fillna("-").rename(columns=str.capitalize))
+        return
+    matches = search(features, query, method, k, same_patient)
     results = records(matches.table[["path", "label", "patient", "magnification", "distance"]])
     if as_json:
         vote = matches.vote and matches.vote[0]

@@ -11,15 +11,20 @@ from histotopo.dashboard import gallery, navigation
 from histotopo.dashboard.text import shown_errors
 from histotopo.dashboard.view import View
 from histotopo.features.store import Features
-from histotopo.images.limits import SUFFIXES
+from histotopo.images.decode import decode_upload
+from histotopo.images.limits import MAX_UPLOAD_MB, SUFFIXES
 from histotopo.images.thumbnail import thumbnail
-from histotopo.search.query import Query, query_from_bytes, query_from_row
+from histotopo.search.query import Query, query_from_pixels, query_from_row
 
 
 def choose_image(view: View, features: Features) -> Query:
     """Draws the three ways to choose. Until one is used, it is the dataset's first image."""
+    return choose_optional_image(view, features) or query_from_row(features, 0)
+
+
+def choose_optional_image(view: View, features: Features) -> Query | None:
     names = features.table["name"]
-    with st.container(horizontal=True, gap="xsmall"):
+    with st.container(horizontal=True, gap="xsmall", width="content"):
         if st.button("Gallery", icon=":material/grid_view:"):
             pick_from_gallery(view, features, lambda name: navigation.set_parameters(image=name))
         st.button(
@@ -29,26 +34,29 @@ def choose_image(view: View, features: Features) -> Query:
         )
         with st.popover("Upload", icon=":material/upload:"):
             st.file_uploader(
-                "An image of your own. It is not stored.", SUFFIXES, key="uploader", on_change=_keep_upload
+                "An image of your own. It is not stored.",
+                SUFFIXES,
+                key="uploader",
+                max_upload_size=MAX_UPLOAD_MB,
+                on_change=_keep_upload,
             )
     if "image" in st.query_params:
-        return query_from_row(features, row_named(features, st.query_params["image"]) or 0)
-    return uploaded_query(features) or query_from_row(features, 0)
+        row = row_named(features, st.query_params["image"])
+        return None if row is None else query_from_row(features, row)
+    return uploaded_query(features)
 
 
 def uploaded_query(features: Features) -> Query | None:
     if upload := st.session_state.get("upload"):
         with shown_errors():
-            return query_from_bytes(features, *upload)
+            return query_from_pixels(features, decode_upload(*upload), upload[1])
     return None
 
 
 def row_named(features: Features, name: str) -> int | None:
     rows = np.flatnonzero(features.table["name"] == name)
     if not len(rows):
-        st.warning(
-            "The image in this link is not among the readable images of this dataset and magnification."
-        )
+        st.toast("The image in this link is not among the readable images of this dataset and magnification.")
     return int(rows[0]) if len(rows) else None
 
 

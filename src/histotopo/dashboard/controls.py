@@ -1,101 +1,103 @@
 """Controls that several pages share. Each is kept in the URL."""
 
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from histotopo.features.presets import ABOUT, PRESETS
-from histotopo.figures.style import DIMENSIONS
-from histotopo.topology.recipe import CHANNELS, Recipe
-
-GRIDS = {
-    "fixed": "Same for every image",
-    "image": "Each image's range",
-    "image-closed": "Each image's range, closed",
-}
-CHANNEL_HELP = "Gray is the mean of red, green and blue. Luma weighs them as the eye does."
+from histotopo.dashboard import navigation
+from histotopo.dashboard.text import shown_errors
+from histotopo.evaluation.splits import SPLITS, available_splits
+from histotopo.features.export import csv_bytes
+from histotopo.figures.style import figure_table
 
 
 def bound(key: str) -> dict[str, Any]:
     return {"key": key, "bind": "query-params"}
 
 
-def chart(figure: go.Figure, reading: str = "", key: str | None = None, **options: Any) -> Any:
-    """A figure, over the sentence that says how to read it."""
-    config = {"displaylogo": False, "toImageButtonOptions": {"scale": 3}} | options.pop("config", {})
-    event = st.plotly_chart(figure, config=config, key=key, **options)
-    if reading:
-        st.caption(reading)
-    return event
-
-
-def sampling(recipe: Recipe, prefix: str) -> Recipe:
-    """Resolution and threshold range, which need no image to be read."""
-    resolution = st.slider(
-        "Resolution", 2, 256, recipe.resolution, help="Thresholds per curve.", **bound(f"{prefix}-resolution")
-    )
-    low, high = st.slider("Threshold range", 0, 255, recipe.threshold_range, **bound(f"{prefix}-range"))
-    low = min(low, 254)
-    return replace(recipe, resolution=resolution, threshold_range=(low, max(high, low + 1)))
-
-
-def direction(recipe: Recipe, prefix: str) -> Recipe:
-    about = "Let the bright pixels enter first, instead of the dark ones."
-    return replace(
-        recipe,
-        superlevel=st.toggle("Superlevel", recipe.superlevel, help=about, **bound(f"{prefix}-superlevel")),
+def carried_choice(
+    label: str, parameter: str, titles: Mapping[str, str], default: str | None = None, **options: Any
+) -> str:
+    """A select box whose value, not its title, is in the URL, where links and other pages can set it."""
+    wanted, key = st.query_params.get(parameter), f"{parameter}-choice"
+    if wanted is not None and wanted not in titles:
+        st.toast(f"The {parameter} in this link is not here, so another is shown.", duration="long")
+        navigation.set_parameters(**{parameter: None})
+    st.session_state[key] = wanted if wanted in titles else default or next(iter(titles))
+    return st.selectbox(
+        label,
+        titles,
+        format_func=titles.__getitem__,
+        key=key,
+        on_change=lambda: navigation.set_parameters(**{parameter: st.session_state[key]}),
+        **options,
     )
 
 
-def recipe_controls(page: str, default: str) -> Recipe:
-    """A preset, and what can be changed of it. Each preset remembers its own changes."""
-    names = list(PRESETS)
-    preset = st.selectbox(
-        "Recipe",
-        names,
-        names.index(default),
-        help="\n\n".join(f"**{name}**: {ABOUT[name]}" for name in names),
-        **bound(f"{page}-recipe"),
+def split_choice(table: pd.DataFrame, **options: Any) -> str:
+    about = (
+        "Split by image, one patient's images are on both sides, and scores are flattered. "
+        "With patients held out, they show what to expect of someone new."
     )
-    recipe, prefix = PRESETS[preset], f"{page}-{preset}"
-    channels = st.pills(
-        "Channels",
-        CHANNELS,
-        selection_mode="multi",
-        default=recipe.channels,
-        help=CHANNEL_HELP,
+    choices = available_splits(table)
+    return st.selectbox(
+        "Split", choices, format_func=SPLITS.__getitem__, help=about, **bound("split"), **options
+    )
+
+
+def csv_button(label: str, table: Callable[[], pd.DataFrame], name: str) -> None:
+    """The table is made only when the button is pressed."""
+    st.download_button(
+        label,
+        lambda: csv_bytes(table()),
+        f"{name}.csv",
+        "text/csv",
+        key=f"csv-{name}",
+        on_click="ignore",
+        icon=":material/download:",
         size="small",
-        **bound(f"{prefix}-channels"),
     )
-    if not channels:
-        st.caption("With none chosen, the recipe's own channels are used.")
-    elif set(channels) != set(recipe.channels):
-        recipe = replace(recipe, channels=tuple(channel for channel in CHANNELS if channel in channels))
-    recipe = sampling(recipe, prefix)
-    with st.expander("More"):
-        dimensions = st.pills(
-            "Count",
-            DIMENSIONS,
-            selection_mode="multi",
-            default=recipe.dimensions,
-            format_func=DIMENSIONS.__getitem__,
-            size="small",
-            **bound(f"{prefix}-count"),
-        )
-        grid = st.selectbox(
-            "Thresholds",
-            GRIDS,
-            list(GRIDS).index(recipe.grid),
-            format_func=GRIDS.__getitem__,
-            **bound(f"{prefix}-grid"),
-        )
-        resize = st.toggle("Resize to 240 × 240", recipe.size is not None, **bound(f"{prefix}-resize"))
-        recipe = direction(recipe, prefix)
-    return replace(
-        recipe,
-        dimensions=tuple(sorted(dimensions or recipe.dimensions)),
-        grid=grid,
-        size=PRESETS["thir"].size if resize else None,
-    )
+
+
+def chart(figure: go.Figure, key: str, reading: str = "", **options: Any) -> None:
+    """A figure, over the sentence that says how to read it and the ways to save it."""
+    picture = {"format": st.session_state.get(f"format-{key}", "PNG").lower(), "filename": key, "scale": 3}
+    config = {"displaylogo": False, "toImageButtonOptions": picture} | options.pop("config", {})
+    with st.container(gap="xxsmall"):
+        st.plotly_chart(figure, config=config, key=f"chart-{key}", **options)
+        with st.container(horizontal=True, horizontal_alignment="right", wrap=False):
+            st.caption(reading, width="stretch")
+            with st.popover("Save", type="tertiary", key=f"save-{key}"):
+                st.segmented_control(
+                    "The camera above the figure saves it as",
+                    ["PNG", "SVG"],
+                    default="PNG",
+                    required=True,
+                    key=f"format-{key}",
+                )
+                csv_button("Its data, as CSV", lambda: figure_table(figure), key)
+
+
+def clickable(figure: go.Figure, key: str, reading: str, chosen: Callable[[dict[str, Any]], None]) -> None:
+    """`chosen` gets the point that was clicked, before the page runs again."""
+
+    def on_select() -> None:
+        if points := st.session_state[f"chart-{key}"].selection.points:
+            chosen(points[0])
+
+    unfaded = {"marker": {"opacity": 1}}
+    figure.update_traces(unselected=unfaded, selector=lambda trace: trace.type in ("scatter", "bar"))
+    chart(figure, key, reading, on_select=on_select, selection_mode="points")
+
+
+def sections(key: str, drawers: Mapping[str, Callable[[], object]]) -> None:
+    """Tabs, of which only the open one is drawn."""
+    for tab, draw in zip(
+        st.tabs(list(drawers), on_change="rerun", **bound(key)), drawers.values(), strict=True
+    ):
+        if tab.open:
+            with tab, shown_errors():
+                draw()

@@ -4,51 +4,58 @@ from dataclasses import replace
 
 import streamlit as st
 
-from histotopo.dashboard import jobs
+from histotopo.dashboard import access, jobs
 from histotopo.dashboard.view import View
 from histotopo.features.extraction import NotExtracted, extract
-from histotopo.features.presets import PRESETS
+from histotopo.features.methods import Method, Windows, backbone_of
+from histotopo.features.presets import USUAL
 from histotopo.features.store import Features
 from histotopo.figures.style import plural
-from histotopo.jobs.job import running_jobs
-from histotopo.jobs.requests import extraction_job, selection_of
+from histotopo.jobs.requests import extraction_job
 from histotopo.topology.recipe import Recipe
 
 
-def cached_features(view: View, recipe: Recipe | None = None) -> Features | None:
+def cached_features(view: View, method: Method | None = None) -> Features | None:
     try:
-        return view.part.features.load(recipe) if recipe else view.part.features
+        return view.part.features.load(method) if method else view.part.features
     except NotExtracted:
         return None
 
 
-def require_features(view: View, recipe: Recipe) -> Features:
+def require_features(view: View, method: Method) -> Features:
     """The features for a recipe. If the cache lacks them, the page ends with the way to get them."""
-    if view.is_demo and cached_features(view, recipe) is None:
+    if view.is_demo and access.is_owner() and not backbone_of(method) and not cached_features(view, method):
         with st.spinner(
             "Extracting the demo's topology. The very first time, this also compiles the kernel."
         ):
-            extract(view.dataset, [recipe])
-    if features := cached_features(view, recipe):
+            extract(view.dataset, [method])
+    if features := cached_features(view, method):
         return features
     with st.container(border=True):
-        st.subheader("Extract the topology first")
-        extraction_panel(view, recipe)
+        st.subheader(
+            "Index the regions first" if isinstance(method, Windows) else "Extract the topology first"
+        )
+        extraction_panel(view, method)
     st.stop()
 
 
-def extraction_panel(view: View, recipe: Recipe | None = None) -> None:
-    """One job reads each image once, for all the papers' presets and for `recipe`."""
-    recipes = list(PRESETS.values())
-    if recipe and not set(recipe.filtrations) <= {each for preset in recipes for each in preset.filtrations}:
-        # All the usual channels, so that trying another does not need another job.
-        recipes.append(replace(recipe, channels=tuple(dict.fromkeys(Recipe.channels + recipe.channels))))
-    for job in running_jobs():
-        if job.request["kind"] == "extract" and selection_of(job.request).source == view.selection.source:
-            jobs.watch(job)
-            return
+def extraction_panel(view: View, method: Method | None = None) -> None:
+    """One job reads each image once, for all the papers' presets and for `method`."""
+    if job := jobs.running_for("extract", view.entry.source.path):
+        jobs.watch(job)
+        return
+    methods: list[Method] = list(USUAL)
+    if isinstance(method, Recipe) and len(method.curves) == 1 and method.summary == "betti":
+        # The usual channels and both counts, so that trying another does not need another job.
+        method = replace(
+            method, channels=tuple(dict.fromkeys(Recipe.channels + method.channels)), dimensions=(0, 1)
+        )
+    if method:
+        methods.append(method)
     st.write(
         f"This reads {plural(len(view.dataset), 'image')}, less those that are cached. You can leave the "
         "page meanwhile."
     )
-    jobs.offer(extraction_job(view.selection, recipes), "Extract")
+    if method and backbone_of(method):
+        st.caption("It fetches the backbone's weights from the model hub, unless you have them already.")
+    jobs.offer(extraction_job(view.selection, methods), "Extract")

@@ -1,20 +1,22 @@
 """Thumbnails. Each one leads to the pages that work on one image."""
 
-import base64
 import html
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from histotopo.dashboard import navigation
 from histotopo.dashboard.view import View
 from histotopo.features.previews import thumbnails
 from histotopo.figures.style import NEUTRAL, UNLABELLED
+from histotopo.images.thumbnail import boxed, data_url
 
 COLUMNS = 6
-_LINKS = {"search": "Search"}
+_LINKS = {"inspector": "Inspect", "search": "Search", "map": "Map"}
 
 Action = Callable[[pd.Series, str], None]  # draws under a tile, given its row and a key
 
@@ -33,9 +35,7 @@ class Tile:
         name = html.escape(self.name)
         picture = '<div class="missing">cannot be read</div>'
         if self.jpeg:
-            picture = (
-                f'<img alt="{name}" src="data:image/jpeg;base64,{base64.b64encode(self.jpeg).decode()}">'
-            )
+            picture = f'<img alt="{name}" src="{data_url(self.jpeg)}">'
         dot = f'<span class="dot" style="background:{self.colour}"></span>'
         label = f"<div>{dot}<b>{html.escape(self.label)}</b>{' ✗' * self.wrong}</div>"
         notes = "".join(f'<div class="note">{html.escape(note)}</div>' for note in self.notes if note)
@@ -45,12 +45,15 @@ class Tile:
 
 
 def tiles(view: View, rows: pd.DataFrame) -> list[Tile]:
-    """`rows` are the dataset's, with an optional text column `note` and true-or-false column `wrong`."""
+    """`rows` are the dataset's, with an optional text column `note` and true-or-false column `wrong`; and
+    for a region to outline, `left`, `top` and `side`."""
     made = []
     for row, jpeg in zip(
         rows.fillna({"label": UNLABELLED}).to_dict("records"), thumbnails(rows), strict=True
     ):
         who = row["name"].rpartition("/")[2] if pd.isna(row["patient"]) else _patient(row["patient"])
+        if jpeg and "side" in row:
+            jpeg = boxed(jpeg, np.array([row["left"], row["top"]]), row["side"], row["width"])
         colour = view.colours.get(row["label"], NEUTRAL)
         made.append(
             Tile(row["name"], jpeg, row["label"], colour, (who, row.get("note", "")), bool(row.get("wrong")))
@@ -58,27 +61,58 @@ def tiles(view: View, rows: pd.DataFrame) -> list[Tile]:
     return made
 
 
-def links(row: pd.Series, key: str) -> None:
+def links(
+    name: str | None,
+    key: str,
+    omit: str = "",
+    why: dict[str, str | None] | None = None,
+    box: str | None = None,
+) -> None:
+    """For an image of the dataset or, without a name, the upload. `why` opens two in the Inspector."""
     with st.container(horizontal=True, gap="xsmall", key=f"links-{key}"):
         for page, label in _LINKS.items():
-            navigation.link(page, label, image=row["name"])
+            if page != omit:
+                navigation.link(page, label, image=name, box=box)
+        if why:
+            navigation.link("inspector", "Why?", **why)
 
 
-def grid(view: View, rows: pd.DataFrame, key: str, columns: int = COLUMNS, action: Action = links) -> None:
-    for index, tile in enumerate(tiles(view, rows)):
-        if index % columns == 0:
-            cells = st.columns(columns)
-        with cells[index % columns], st.container(gap=None):
+def row_links(row: pd.Series, key: str) -> None:
+    links(row["name"], key)
+
+
+def show_tile(tile: Tile, key: str, name: str | None, omit: str) -> None:
+    with st.container(gap=None):
+        tile.show()
+        links(name, key, omit)
+
+
+def cells(count: int, columns: int = COLUMNS) -> list[DeltaGenerator]:
+    return [cell for _ in range(0, count, columns) for cell in st.columns(columns)][:count]
+
+
+def grid(
+    view: View, rows: pd.DataFrame, key: str, columns: int = COLUMNS, action: Action = row_links
+) -> None:
+    for index, (cell, tile) in enumerate(zip(cells(len(rows), columns), tiles(view, rows), strict=True)):
+        with cell, st.container(gap=None):
             tile.show()
             action(rows.iloc[index], f"{key}-{index}")
 
 
-def gallery(view: View, rows: pd.DataFrame, key: str, columns: int = COLUMNS, action: Action = links) -> None:
+def gallery(
+    view: View,
+    rows: pd.DataFrame,
+    key: str,
+    columns: int = COLUMNS,
+    action: Action = row_links,
+    lines: int = 3,
+) -> None:
     """A grid of any number of images, a page at a time."""
     if rows.empty:
         st.caption("No images match.")
         return
-    size = 3 * columns
+    size = lines * columns
     pages = -(-len(rows) // size)
     body = st.container()
     # Another set of rows gets another key, and so starts on its first page.
@@ -87,7 +121,7 @@ def gallery(view: View, rows: pd.DataFrame, key: str, columns: int = COLUMNS, ac
         grid(view, rows.iloc[(page - 1) * size : page * size], key, columns, action)
 
 
-def browse(view: View, table: pd.DataFrame, key: str, action: Action = links) -> None:
+def browse(view: View, table: pd.DataFrame, key: str, action: Action = row_links) -> None:
     """A gallery with filters."""
     with st.container(horizontal=True):
         for column, title in (("label", "Class"), ("patient", "Patient")):

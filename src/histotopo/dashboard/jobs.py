@@ -1,15 +1,32 @@
-"""Jobs on a page: progress, time left, Cancel, and how one ended."""
+"""Jobs on a page: who may start one, its progress, time left and Cancel, and how it ended."""
 
 from collections.abc import Callable
 from pathlib import Path
+from threading import Lock
+from typing import TypeVar
 
 import streamlit as st
 
-from histotopo.dashboard.text import duration, plain
+from histotopo.dashboard import access
+from histotopo.dashboard.text import duration, plain, show_error, shown_errors
 from histotopo.jobs.job import Job, Status, running_jobs
-from histotopo.jobs.requests import KINDS, selection_of
+from histotopo.jobs.requests import kind_of, selection_of
+
+T = TypeVar("T")
 
 _POLL_SECONDS = 0.5
+_STARTING = Lock()
+
+
+def start(job: Job) -> None:
+    """Guests may start small jobs only, and those run one at a time, whoever asks."""
+    with shown_errors(), _STARTING:
+        if not kind_of(job).small:
+            access.require_owner()
+        elif _small_job():
+            return
+        job.start()
+        _mine().add(job.id)
 
 
 def watch(job: Job, where: str = "page", extra: Callable[[Status], None] | None = None) -> None:
@@ -21,41 +38,93 @@ def watch(job: Job, where: str = "page", extra: Callable[[Status], None] | None 
         if status.state != "running":
             st.rerun()
         step = status.step
-        text = "Starting" if step is None else plain(step.stage)
+        text = "Starting" if step is None else plain(access.told(step.stage))
         if step and step.total > 1:
             text += f": {step.done:,} of {step.total:,}"
         if status.seconds_left is not None:
             text += f", about {duration(status.seconds_left)} left"
-        st.progress(step.done / max(1, step.total) if step else 0.0, text)
-        st.button("Cancel", key=f"cancel-{where}-{job.id}", on_click=job.cancel, size="small")
+        with st.container(horizontal=where == "page", vertical_alignment="center"):
+            st.progress(min(1, step.done / max(1, step.total)) if step else 0.0, text)
+            if access.is_owner() or job.id in _mine():
+                st.button("Cancel", key=f"cancel-{where}-{job.id}", on_click=job.cancel, size="small")
         if extra:
             extra(status)
 
     panel()
 
 
-def offer(job: Job, label: str, status: Status | None = None) -> None:
-    """A button that starts the job, under the reason if its last try stopped short."""
-    status = status or job.status()
-    title = KINDS[job.request["kind"]].title
+def offer(job: Job, label: str) -> None:
+    """The job at work; or a button that starts it, under the reason if its last try stopped short."""
+    status, kind = job.status(), kind_of(job)
+    if status.state == "running":
+        watch(job)
+        return
+    if kind.small and (other := _small_job()):
+        _wait_for(other)
+        return
+    if not (kind.small or access.is_owner()):
+        st.info("Only the owner of this demo can start this. Ask them, or choose other settings.")
+        return
     if status.state == "failed":
-        st.error(f"{title} failed. {plain(status.message)}", icon=":material/error:")
+        show_error(f"{kind.title} failed. {status.message}")
     elif status.state == "cancelled":
-        st.warning(f"{title} was cancelled. What was finished is kept.")
+        st.warning(f"{kind.title} was cancelled. What was finished is kept.")
     elif status.state == "interrupted":
         st.warning(
-            f"{title} was interrupted: the server stopped, or the worker was killed or ran out of memory. "
+            f"{kind.title} was interrupted: the server stopped, or the worker was killed or ran out of "
+            "memory. "
             "What was finished is kept."
         )
-    stopped_short = status.state in ("cancelled", "interrupted")
-    st.button("Resume" if stopped_short else label, key=f"start-{job.id}", type="primary", on_click=job.start)
+    stopped_short = status.state in ("cancelled", "interrupted") and kind.resumes
+    st.button(
+        "Resume" if stopped_short else label,
+        key=f"start-{job.id}",
+        type="primary",
+        on_click=start,
+        args=(job,),
+    )
+
+
+def awaited(job: Job, ready: Callable[[], T | None], label: str) -> T | None:
+    """What a small job leaves in the cache. Until it is there, the job starts unasked, once, and is shown."""
+    state = job.status().state  # first, or a job that ends in between would seem to have left nothing
+    if (found := ready()) is None:
+        if state in ("new", "done") and job.id not in _mine():
+            start(job)
+        offer(job, label)
+    return found
 
 
 def running_in_sidebar() -> None:
+    if not access.is_owner():
+        return
     for job in running_jobs():
-        with st.container(border=True, gap="xsmall"):
-            st.caption(
-                f"{KINDS[job.request['kind']].title}: "
-                f"{plain(Path(selection_of(job.request).source.path).name)}"
-            )
-            watch(job, "sidebar")
+        if not kind_of(job).small:
+            with st.container(border=True, gap="xsmall"):
+                about = selection_of(job)
+                st.caption(kind_of(job).title + (f": {plain(Path(about.source.path).name)}" if about else ""))
+                watch(job, "sidebar")
+
+
+def running_for(kind: str, path: str) -> Job | None:
+    """A job of one kind that is at work on a dataset, whatever its settings."""
+    alike = (job for job in running_jobs() if job.request["kind"] == kind)
+    return next((job for job in alike if (about := selection_of(job)) and about.source.path == path), None)
+
+
+def _mine() -> set[str]:
+    return st.session_state.setdefault("started", set())
+
+
+def _small_job() -> Job | None:
+    return next((job for job in running_jobs() if kind_of(job).small), None)
+
+
+@st.fragment(run_every=2 * _POLL_SECONDS)
+def _wait_for(other: Job) -> None:
+    if other.status().state != "running":
+        st.rerun()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption("Waiting for another map or evaluation to finish.", width="content")
+        if access.is_owner() or other.id in _mine():
+            st.button("Cancel that one", key=f"skip-{other.id}", on_click=other.cancel, size="small")

@@ -3,31 +3,66 @@
 import os
 import socket
 from collections.abc import Sequence
+from urllib.parse import urlsplit
 
 from histotopo.dashboard.paths import APP_FOLDER
+from histotopo.dashboard.sharing import LOOPBACK, SERVING, Share, direct_url, is_loopback
 from histotopo.errors import InputError
 
-FIRST_DATASET = "HISTOTOPO_FIRST_DATASET"
-_LOOPBACK = "127.0.0.1"
 
+def serve(
+    dataset_ids: Sequence[str],
+    port: int,
+    browser: bool,
+    share: bool = False,
+    address: str | None = None,
+    url: str | None = None,
+) -> None:
+    """Serve until interrupted. Visitors start on the first of the datasets, and guests see only those.
 
-def serve(dataset_ids: Sequence[str], port: int, browser: bool) -> None:
-    """Serve until interrupted. Visitors start on the first of the datasets, if any are given."""
+    `url` is where a proxy in front of the server is reached.
+    """
+    address = address or ("0.0.0.0" if share and not url else LOOPBACK)
+    if url and (urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).netloc):
+        raise InputError(
+            f"--url needs a whole address, such as https://lab.example.org/histotopo; got {url}."
+        )
     try:
-        socket.create_server((_LOOPBACK, port)).close()
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        socket.create_server((address, port), family=family).close()
     except OSError as error:
         raise InputError(
-            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Choose another with --port."
+            f"Port {port} of {address} cannot be used ({os.strerror(error.errno or 0)}). Choose another "
+            "with --port."
         ) from error
-    if dataset_ids:
-        os.environ[FIRST_DATASET] = dataset_ids[0]
-    print(f"histotopo is at http://localhost:{port}  (Ctrl-C stops it)", flush=True)
+    SERVING.datasets = tuple(dataset_ids)
+    options = {"server.port": port, "server.address": address, "logger.hideWelcomeMessage": "true"}
+    if share or url or not is_loopback(address):
+        SERVING.share = Share((url or direct_url(address, port)).rstrip("/"))
+        options["server.baseUrlPath"] = SERVING.share.base_path
+        _prepare_for_guests(dataset_ids)
+        SERVING.share.announce()
+    else:
+        print(f"histotopo is at http://localhost:{port}  (Ctrl-C stops it)", flush=True)
+    if SERVING.share or not browser:
+        options["server.headless"] = "true"
 
     # `streamlit run` reads the settings beside app.py, which `App.run` would ignore.
     from streamlit.web.cli import main
 
-    options = [f"--server.port={port}", f"--server.address={_LOOPBACK}", "--logger.hideWelcomeMessage=true"]
     main(
-        ["run", str(APP_FOLDER / "app.py"), *options, *([] if browser else ["--server.headless=true"])],
+        ["run", str(APP_FOLDER / "app.py"), *(f"--{name}={value}" for name, value in options.items())],
         "streamlit",
     )
+
+
+def _prepare_for_guests(dataset_ids: Sequence[str]) -> None:
+    """Guests cannot extract, so what their pages need is started for them."""
+    from histotopo.features.presets import USUAL
+    from histotopo.jobs.requests import extraction_job
+    from histotopo.workspace.registry import Selection, demo_entry, ensure_demo, list_entries
+
+    if not dataset_ids:
+        ensure_demo()
+    for entry in [entry for entry in list_entries() if entry.id in dataset_ids] or [demo_entry()]:
+        extraction_job(Selection(entry.source), USUAL).start()

@@ -31,7 +31,7 @@ def add_dataset() -> None:
         source = _describe(Source(path))
         name = st.text_input("Name", placeholder="The folder's name", max_chars=MAX_NAME)
         if st.button("Add", type="primary", disabled=source is None) and source:
-            navigation.go("datasets", dataset=add_entry(source, name).id, image=None)
+            navigation.go("datasets", dataset=add_entry(source, name).id, image=None, run=None)
 
 
 @st.dialog("Rename or change this dataset", width="medium")
@@ -41,7 +41,7 @@ def edit_dataset(entry: Entry) -> None:
     with shown_errors():
         source = _describe(replace(entry.source, path=path))
         if st.button("Save", type="primary", disabled=source is None) and source:
-            save_entry(replace(entry, name=name, source=source))
+            save_entry(replace(entry.moved(source), name=name))
             st.rerun()
 
 
@@ -50,7 +50,7 @@ def remove_dataset(entry: Entry) -> None:
     st.write(f"{plain(entry.name)} leaves the list. Its folder and images stay as they are.")
     if st.button("Remove", type="primary", key="confirm-remove"):
         remove_entry(entry)
-        navigation.go("datasets", dataset=DEMO_ID, image=None)
+        navigation.go("datasets", dataset=DEMO_ID, image=None, run=None)
 
 
 def cache_panel() -> None:

@@ -1,5 +1,8 @@
 """The pages, and links between them. The URL holds what is being looked at."""
 
+import re
+from collections.abc import Iterable
+
 import streamlit as st
 from streamlit.navigation.page import Page
 
@@ -9,11 +12,17 @@ from histotopo.dashboard.paths import APP_FOLDER
 PAGES = {
     "datasets": ("Datasets", ":material/folder_open:"),
     "curves": ("Betti curves", ":material/ssid_chart:"),
+    "map": ("Map", ":material/scatter_plot:"),
+    "inspector": ("Inspector", ":material/biotech:"),
     "search": ("Search", ":material/image_search:"),
+    "train": ("Train", ":material/model_training:"),
+    "results": ("Results", ":material/fact_check:"),
+    "compare": ("Compare", ":material/balance:"),
 }
 HOME = "curves"
 # Streamlit keeps the parameters of bound controls across pages; links carry these.
-_CARRIED = ("dataset", "image")
+_CARRIED = ("dataset", "image", "recipe", "run")
+_OF_ONE_DATASET = ("image", "beside", "overlay", "run", "other", "cell", "box", "bar", "lasso", "slide")
 
 
 def current_page() -> Page:
@@ -21,7 +30,7 @@ def current_page() -> Page:
         name: st.Page(APP_FOLDER / "pages" / f"{name}.py", title=title, icon=icon, default=name == HOME)
         for name, (title, icon) in PAGES.items()
     }
-    st.session_state["pages"] = pages
+    st.session_state.update({"pages": pages, "page-runs": st.session_state.get("page-runs", 0) + 1})
     page = st.navigation(list(pages.values()), position="hidden")
     # Left alone, the tab's icon would be the page's, which is fetched from a font host.
     st.set_page_config(page_title=f"{page.title} · histotopo")
@@ -46,6 +55,27 @@ def set_parameters(**parameters: str | None) -> None:
     for name, value in parameters.items():
         if value is None:
             st.query_params.pop(name, None)
+
+
+def set_dataset(id: str) -> None:
+    set_parameters(dataset=id, **dict.fromkeys(_OF_ONE_DATASET))
+
+
+def numbers(parameter: str, count: int) -> list[int] | None:
+    """A parameter's whole numbers. Anything else in an edited link is dropped, with a message."""
+    if (text := st.query_params.get(parameter)) is None:
+        return None
+    if re.fullmatch(r"\d{1,9}(_\d{1,9})*", text, re.ASCII) and text.count("_") == count - 1:
+        return list(map(int, text.split("_")))
+    st.toast(f"The {parameter} in this link could not be read, and was left out.")
+    set_parameters(**{parameter: None})
+    return None
+
+
+def set_numbers(**parameters: Iterable[float]) -> None:
+    set_parameters(
+        **{name: "_".join(str(int(each)) for each in values) for name, values in parameters.items()}
+    )
 
 
 def _parameters(changes: dict[str, str | None]) -> dict[str, str]:

@@ -1,23 +1,24 @@
 """The sidebar of every page: where to go, what to look at, and what is running."""
 
-import os
+from urllib.parse import urlencode
 
 import streamlit as st
 
-from histotopo.dashboard import jobs, navigation
-from histotopo.dashboard.launch import FIRST_DATASET
+from histotopo.dashboard import access, jobs, navigation
+from histotopo.dashboard.controls import bound
+from histotopo.dashboard.sharing import SERVING
 from histotopo.dashboard.view import View, listed, open_view
 from histotopo.datasets.dataset import ALL, TASKS
-from histotopo.errors import InputError
-from histotopo.workspace.registry import DEMO_ID, Entry, demo_entry, ensure_demo, list_entries
+from histotopo.errors import explain
+from histotopo.workspace.registry import DEMO_ID, Entry, ensure_demo
 
 
 def show() -> None:
     """Draw the sidebar, and leave its choice for `current_view`."""
-    entries = {entry.id: entry for entry in [*list_entries(), demo_entry()]}
+    entries = {entry.id: entry for entry in access.visible_entries()}
     entry = st.session_state["entry"] = entries[_dataset_id(entries)]
-    with st.sidebar:
-        with st.container(gap=None):
+    with st.sidebar, st.container(gap="xsmall"):
+        with st.container(gap="xxsmall", key="pages-list"):
             for page in navigation.PAGES:
                 navigation.link(page)
         st.session_state["dataset-choice"] = entry.id
@@ -26,16 +27,20 @@ def show() -> None:
             entries,
             format_func=lambda id: entries[id].name,
             key="dataset-choice",
-            on_change=_choose,
+            on_change=lambda: navigation.set_dataset(st.session_state["dataset-choice"]),
         )
         try:
             st.session_state["view"] = _selection(entry)
-        except InputError as error:
-            st.session_state.update(view=None, problem=error)
+        except Exception as error:
+            if (problem := explain(error)) is None:
+                raise
+            st.session_state.update(view=None, problem=problem)
         if entry.id == DEMO_ID:
-            st.caption(":orange-badge[Synthetic] These images are generated. They show no real tissue.")
+            st.caption(":orange-badge[Synthetic] Generated images, with no real tissue.")
         jobs.running_in_sidebar()
-        st.caption("For research, not diagnosis.")
+        if st.button("Copy link", icon=":material/link:", size="small"):
+            _copy_link()
+        st.caption("For research, not diagnosis." + ("" if access.is_owner() else " You are a guest."))
 
 
 def _dataset_id(entries: dict[str, Entry]) -> str:
@@ -43,15 +48,13 @@ def _dataset_id(entries: dict[str, Entry]) -> str:
     if wanted in entries:
         return wanted
     if wanted is not None:
-        st.toast("The dataset in this link is not here any more, so another is shown.", duration="long")
-    first = os.environ.get(FIRST_DATASET, "")
-    chosen = first if first in entries else DEMO_ID
-    navigation.set_parameters(dataset=chosen, image=None)
+        st.toast("The dataset in this link is not here, so another is shown.", duration="long")
+    chosen = next(id for id in (*SERVING.datasets, DEMO_ID) if id in entries)
+    if wanted is None:
+        navigation.set_parameters(dataset=chosen)
+    else:
+        navigation.set_dataset(chosen)
     return chosen
-
-
-def _choose() -> None:
-    navigation.set_parameters(dataset=st.session_state["dataset-choice"], image=None)
 
 
 def _selection(entry: Entry) -> View:
@@ -65,13 +68,29 @@ def _selection(entry: Entry) -> View:
         magnification = st.selectbox(
             "Magnification",
             [*magnifications, ALL] if several else magnifications,
-            key="magnification",
-            bind="query-params",
             on_change=navigation.set_parameters,
             kwargs={"image": None},
+            **bound("magnification"),
         )
     if whole.tasks:
-        task = st.selectbox(
-            "Task", whole.tasks, format_func=TASKS.__getitem__, key="task", bind="query-params"
+        task = st.selectbox("Task", whole.tasks, format_func=TASKS.__getitem__, **bound("task"))
+    where = whole.filters and st.multiselect(
+        "Only", whole.filters, placeholder="Every image", wrap=True, **bound("only")
+    )
+    return open_view(entry, magnification, task, tuple(where))
+
+
+@st.dialog("A link to this view", width="medium")
+def _copy_link() -> None:
+    parameters = {name: st.query_params.get_all(name) for name in st.query_params}
+    shared = st.session_state["entry"].id in (SERVING.datasets or (DEMO_ID,))
+    if SERVING.share and shared:
+        parameters["token"] = [SERVING.share.tokens["guest"]]
+        st.write("Anyone who has this link can open the view as a guest, until the server stops.")
+    else:
+        st.write(
+            "This link is for you. For colleagues, start the server with `histotopo serve --share DATASET`."
         )
-    return open_view(entry, magnification, task)
+    st.code(f"{st.context.url}?{urlencode(parameters, doseq=True)}", language=None, wrap_lines=True)
+    if st.session_state.get("upload") and "image" not in parameters:
+        st.caption("Your upload is not in the link: no one else can see it.")

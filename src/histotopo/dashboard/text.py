@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
+from histotopo.dashboard import access
 from histotopo.errors import explain
 
 _WORD_JOINER = "\u2060"
@@ -33,7 +34,11 @@ def shown_errors() -> Iterator[None]:
         if (message := explain(error)) is None:
             raise
         logging.getLogger("histotopo").debug("Shown to the user", exc_info=True)
-        st.error(plain(message), icon=":material/error:")
+        show_error(message)
+
+
+def show_error(message: object) -> None:
+    st.error(plain(access.told(str(message))), icon=":material/error:")
 
 
 def duration(seconds: float) -> str:

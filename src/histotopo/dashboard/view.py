@@ -9,9 +9,10 @@ from threading import Lock
 import streamlit as st
 from cachetools import LRUCache, cached
 
-from histotopo.dashboard import navigation
-from histotopo.dashboard.text import plain
+from histotopo.dashboard import access, navigation
+from histotopo.dashboard.text import show_error
 from histotopo.datasets.dataset import Dataset
+from histotopo.evaluation.splits import Split, check_split
 from histotopo.features.extraction import as_read
 from histotopo.features.store import Features, forget_loaded
 from histotopo.figures.style import Colours, colours_for
@@ -24,18 +25,24 @@ class Part:
 
     dataset: Dataset
     colours: Colours
+    _splits: dict[str, Split] = field(default_factory=dict)
 
     @cached_property
     def features(self) -> Features:
         """Raises NotExtracted until every file has been read."""
         return Features(as_read(self.dataset))
 
+    def planned_split(self, name: str) -> Split:
+        if name not in self._splits:
+            self._splits[name] = check_split(self.dataset.table, name)
+        return self._splits[name]
+
 
 @dataclass(eq=False)
 class _Listing:
     dataset: Dataset
     fresh_until: float = 0
-    parts: dict[tuple[str | None, str | None], Part] = field(default_factory=dict)
+    parts: LRUCache[Selection, Part] = field(default_factory=lambda: LRUCache(16))
 
 
 @dataclass(frozen=True)
@@ -65,18 +72,14 @@ def listed(source: Source) -> Dataset:
     return _listing(source).dataset
 
 
-def open_view(entry: Entry, magnification: str | None, task: str | None) -> View:
-    listing = _listing(entry.source)
-    if (magnification, task) not in listing.parts:
-        # Colours come from the whole dataset, so that a class keeps its own at every magnification.
-        colours = colours_for(listing.dataset.select(task=task).classes)
-        listing.parts[magnification, task] = Part(listing.dataset.select(magnification, task), colours)
-    return View(
-        entry,
-        Selection(entry.source, magnification, task),
-        listing.dataset,
-        listing.parts[magnification, task],
-    )
+def open_view(entry: Entry, magnification: str | None, task: str | None, where: tuple[str, ...] = ()) -> View:
+    listing, selection = _listing(entry.source), Selection(entry.source, magnification, task, where)
+    with _lock_for(entry.source):
+        if selection not in listing.parts:
+            # Colours come from the whole dataset, so that a class keeps its own at every magnification.
+            colours = colours_for(listing.dataset.select(task=task).classes)
+            listing.parts[selection] = Part(listing.dataset.select(magnification, task, where), colours)
+        return View(entry, selection, listing.dataset, listing.parts[selection])
 
 
 def current_view() -> View:
@@ -84,8 +87,9 @@ def current_view() -> View:
     view = st.session_state["view"]
     if isinstance(view, View):
         return view
-    st.error(plain(st.session_state["problem"]), icon=":material/error:")
-    navigation.link("datasets", "Fix or remove it on the Datasets page")
+    show_error(st.session_state["problem"])
+    if access.is_owner():
+        navigation.link("datasets", "Fix or remove it on the Datasets page")
     st.stop()
 
 

@@ -8,9 +8,13 @@ import numpy as np
 import plotly.graph_objects as go
 
 from histotopo.features.bands import Band
+from histotopo.features.methods import Method
 from histotopo.figures.style import DIMENSIONS, NEUTRAL, Colours, faded, figure, grid_title, literal, plural
 from histotopo.topology.recipe import Recipe
 from histotopo.topology.vectors import thresholds
+
+ALONG_CURVES = "Each stretch runs from low thresholds to high"
+Stretches = Sequence[tuple[str, int]]
 
 _DASHES = ("dot", "dash", "dashdot", "longdash")
 
@@ -40,7 +44,12 @@ def bands_figure(
         shared = {"type": "scatter", "mode": "lines", "legendgroup": literal(band.name)}
         fills.append(
             shared
-            | {"x": np.r_[x, x[::-1]], "y": np.r_[band.high, band.low[::-1]], "line": {"width": 0}}
+            | {
+                "name": f"{literal(band.name)}, band",
+                "x": np.r_[x, x[::-1]],
+                "y": np.r_[band.high, band.low[::-1]],
+                "line": {"width": 0},
+            }
             | {"fill": "toself", "fillcolor": faded(colour, 0.2), "hoverinfo": "skip", "showlegend": False}
         )
         lines.append(
@@ -49,7 +58,7 @@ def bands_figure(
             | {"line": {"color": colour, "width": 2.5}, "customdata": np.c_[band.low, band.high]}
             | {
                 "hovertemplate": literal(band.name)
-                + ": %{y:,.0f} (%{customdata[0]:,.0f} to %{customdata[1]:,.0f})<extra></extra>"
+                + ": %{y:,.4~r} (%{customdata[0]:,.4~r} to %{customdata[1]:,.4~r})<extra></extra>"
             }
         )
     lines += [_line(x, single, 1.5, _DASHES[index % len(_DASHES)]) for index, single in enumerate(singles)]
@@ -58,18 +67,25 @@ def bands_figure(
     return figure(fills + lines, grid_title(recipe), y_title, height, **layout)
 
 
-def vectors_figure(query: Line, others: Sequence[Line], recipe: Recipe, height: int = 300) -> go.Figure:
+def vectors_figure(query: Line, others: Sequence[Line], stretches: Stretches, height: int = 300) -> go.Figure:
     """A query's vector over its neighbours', as in THIR's figures 5 and 6."""
     x = np.arange(len(query.values))
     traces = [_line(x, other, 1.2) | {"opacity": 0.75} for other in others] + [_line(x, query, 3)]
-    return figure(traces, f"{grid_title(recipe)}, for each curve", "Count", height, **curves_axis(recipe))
+    return figure(traces, ALONG_CURVES, "Value", height, **curves_axis(stretches))
 
 
-def curves_axis(recipe: Recipe) -> dict[str, Any]:
+def stretches_of(method: Method, widths: Sequence[int]) -> Stretches:
+    """The parts of a vector, with their lengths: a recipe's curves, or a blend's blocks."""
+    if isinstance(method, Recipe):
+        return [(curve.name.replace("_", " "), method.points) for curve in method.curves]
+    return list(zip(getattr(method, "names", ["embedding"]), widths, strict=True))
+
+
+def curves_axis(stretches: Stretches) -> dict[str, Any]:
     """Layout for an x axis that runs through a whole vector: a named stretch for each curve."""
-    size = recipe.resolution
-    starts = np.arange(len(recipe.curves)) * size
-    names = [f"{channel} b{dimension}" for channel, dimension in recipe.curves]
+    names, sizes = zip(*stretches, strict=True)
+    ends = np.cumsum(sizes)
+    starts = ends - sizes
     divider = {
         "type": "line",
         "yref": "paper",
@@ -79,9 +95,9 @@ def curves_axis(recipe: Recipe) -> dict[str, Any]:
     }
     return {
         "xaxis": {
-            "tickvals": (starts + (size - 1) / 2).tolist(),
+            "tickvals": ((starts + ends - 1) / 2).tolist(),
             "ticktext": names,
-            "range": [-0.5, len(names) * size - 0.5],
+            "range": [-0.5, int(ends[-1]) - 0.5],
         },
         "shapes": [divider | {"x0": start - 0.5, "x1": start - 0.5} for start in starts[1:].tolist()],
     }
@@ -95,5 +111,5 @@ def _line(x: np.ndarray, line: Line, width: float, dash: str = "solid") -> dict[
         "y": line.values,
         "name": literal(line.name),
         "line": {"color": line.colour, "width": width, "dash": dash},
-        "hovertemplate": literal(line.name) + ": %{y:,.0f}<extra></extra>",
+        "hovertemplate": literal(line.name) + ": %{y:,.4~r}<extra></extra>",
     }

@@ -3,8 +3,11 @@
 import html
 from collections.abc import Iterable, Sequence
 from itertools import cycle
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
 from histotopo.topology.recipe import Recipe
@@ -17,6 +20,8 @@ PALETTE = (
 )
 NEUTRAL = "#8A8F98"
 ACCENT = "#A23B8F"
+WRONG = "#E5382E"
+DECORATION = "decoration"  # a trace's `meta`, where it holds no data
 UNLABELLED = "unlabelled"
 DIMENSIONS = {0: "Components (b0)", 1: "Holes (b1)"}
 
@@ -42,6 +47,8 @@ def plural(count: int, noun: str, many: str | None = None) -> str:
 
 
 def grid_title(recipe: Recipe) -> str:
+    if recipe.grid == "quantile":
+        return "Share of the image filled in"
     if recipe.grid != "fixed":
         return "Position in the image's range"
     return "Threshold on 255 − value (bright first)" if recipe.superlevel else "Threshold (dark pixels first)"
@@ -60,3 +67,29 @@ def figure(traces: Sequence[dict[str, Any]], x: str, y: str, height: int, **layo
         base[name] = {**base[name], **value} if isinstance(base.get(name), dict) else value
     # Plotly's validation takes longer than the rest of a page; the tests do it instead.
     return go.Figure({"data": list(traces), "layout": base}, _validate=False)
+
+
+def figure_table(drawn: go.Figure) -> pd.DataFrame:
+    """What a figure shows, with a row for each point or cell."""
+    parts = []
+    for trace in drawn.data:
+        if trace.type == "image" or trace.meta == DECORATION:
+            continue
+        points = {"x": trace.x, "y": trace.y}
+        if trace.type == "heatmap":
+            trace = (
+                SimpleNamespace(name=trace.name, **trace.meta) if trace.meta else trace
+            )  # names for numbers
+            x, y = np.meshgrid(trace.x, trace.y)
+            points = {"x": x.ravel(), "y": y.ravel(), "value": np.ravel(trace.z)}
+        parts.append(pd.DataFrame({"series": trace.name or "", **points}))
+    table = pd.concat(parts, ignore_index=True).map(lambda v: html.unescape(v) if isinstance(v, str) else v)
+    titles = {axis: drawn.layout[f"{axis}axis"].title.text for axis in "xy"}
+    return table.rename(columns={axis: html.unescape(title) for axis, title in titles.items() if title})
+
+
+def targets(x: Any, y: Any, size: int, **more: Any) -> dict[str, Any]:
+    """Unseen markers that take clicks, which heat maps and lines do not."""
+    marker = {"size": size, "symbol": "square", "color": "rgba(0,0,0,0)"}
+    trace = {"type": "scatter", "mode": "markers", "x": x, "y": y, "marker": marker, "showlegend": False}
+    return trace | {"hoverinfo": "none", "meta": DECORATION} | more

@@ -1,0 +1,73 @@
+"""Every image as a point, with the images behind any point or lasso."""
+
+import streamlit as st
+
+from histotopo.dashboard import mapping
+from histotopo.dashboard.chooser import choose_optional_image
+from histotopo.dashboard.controls import bound
+from histotopo.dashboard.extraction import require_features
+from histotopo.dashboard.recipes import choose_recipe
+from histotopo.dashboard.view import current_view
+from histotopo.features.methods import altered
+from histotopo.search.layout import Umap
+
+with st.container(horizontal=True, vertical_alignment="center"):
+    st.title("Map", width="content")
+    lasso = (
+        st.segmented_control(
+            "Pointer",
+            ["Lasso", "Click and pan"],
+            default="Lasso",
+            required=True,
+            label_visibility="collapsed",
+            **bound("pointer"),
+        )
+        == "Lasso"
+    )
+    use_umap = (
+        st.segmented_control(
+            "Layout",
+            ["UMAP", "PCA"],
+            default="UMAP",
+            required=True,
+            label_visibility="collapsed",
+            **bound("layout"),
+        )
+        == "UMAP"
+    )
+    choosing = st.container(width="content")
+view = current_view()
+main, side = st.columns([7, 2], gap="medium")
+
+with side:
+    colouring = st.container()
+    with st.expander("Layout"):
+        neighbours = st.slider(
+            "Neighbours",
+            3,
+            100,
+            Umap.neighbours,
+            help="More shows the overall shape, fewer the detail.",
+            **bound("neighbours"),
+        )
+        distance = st.slider("Minimum distance", 0.0, 0.95, Umap.min_distance, 0.05, **bound("min-distance"))
+        standardise = st.toggle(
+            "Standardise",
+            help="Give every threshold the same say, not the largest counts the most.",
+            **bound("standardise"),
+        )
+    method = choose_recipe("topoc")
+    if not method.standardise:
+        method = altered(method, standardise=standardise)
+
+with main:
+    features = require_features(view, method)
+    with colouring:
+        values, colours = mapping.choose_colouring(view, features)
+    with choosing:
+        query = choose_optional_image(view, features)
+    with st.container():
+        shown = mapping.laid_out(view, features, method, Umap(neighbours, distance) if use_umap else None)
+    mapping.explore(shown, values, colours, query, lasso)
+    with colouring:
+        mapping.neighbourhoods(features, method)

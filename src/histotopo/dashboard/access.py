@@ -1,0 +1,38 @@
+"""Who is looking, and what they may see and do. The gate says who, afresh for every connection."""
+
+import re
+
+import streamlit as st
+
+from histotopo.dashboard.sharing import ROLE_HEADER, SERVING
+from histotopo.errors import InputError
+from histotopo.workspace.home import workspace_folder
+from histotopo.workspace.registry import Entry, demo_entry, list_entries
+
+_PATH = re.compile(r"(?<![\w.…])(?:[A-Za-z]:\\|\\\\|~?/)[^\s'\"]+")
+
+
+def is_owner() -> bool:
+    return SERVING.share is None or st.context.headers.get(ROLE_HEADER) == "owner"
+
+
+def require_owner() -> None:
+    if not is_owner():
+        raise InputError("Only the owner of this demo can do that.")
+
+
+def visible_entries() -> list[Entry]:
+    if is_owner():
+        return [*list_entries(), demo_entry()]
+    return [entry for entry in list_entries() if entry.id in SERVING.datasets] or [demo_entry()]
+
+
+def told(message: str) -> str:
+    """A message as this visitor may see it: for a guest, without the host's paths."""
+    if is_owner():
+        return message
+    # The paths that are known go first, since those can hold spaces.
+    known = [str(workspace_folder()), *(path for entry in list_entries() for path in entry.source.paths)]
+    for path in sorted(known, key=len, reverse=True):
+        message = message.replace(path, "…")
+    return _PATH.sub("…", message)

@@ -1,0 +1,106 @@
+"""What the Inspector shows under the viewer: the image's bars, and a model's reasons."""
+
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from histotopo.dashboard import navigation, runs
+from histotopo.dashboard.controls import clickable
+from histotopo.dashboard.recipes import least_lifespan, set_field
+from histotopo.dashboard.text import plain
+from histotopo.dashboard.view import View
+from histotopo.dashboard.viewer import Pane
+from histotopo.features.methods import blocks_of
+from histotopo.features.store import Features
+from histotopo.figures.bars import barcode_figure, diagram_figure
+from histotopo.figures.curves import stretches_of
+from histotopo.figures.scores import along_curves_figure
+from histotopo.models.results import HELD_OUT, NEW, SEEN
+from histotopo.search.query import Query
+from histotopo.topology.counts import image_counts
+from histotopo.topology.recipe import Filtration, Recipe
+from histotopo.topology.vectors import grid_level
+
+_STANDING = {
+    HELD_OUT: "By the model that did not train on this image.",
+    SEEN: "This image was **seen in training**, so the prediction proves nothing.",
+    NEW: "The image is new to this run, so this is the model of all its rows.",
+}
+
+
+def pane_of(features: Features, image: Query, filtration: Filtration, slot: int) -> Pane:
+    """Kept with the visitor, never shared: it may be an upload."""
+    key, kept = (image.name, image.digest, filtration), st.session_state.setdefault("panes", {})
+    if kept.get(slot, [None])[0] != key:
+        kept[slot] = key, Pane(image.name, image.read(features), filtration)
+    return kept[slot][1]
+
+
+def chosen_bar(pane: Pane) -> list[int] | None:
+    """The one in the URL, if this image has it."""
+    bar = navigation.numbers("bar", 3)
+    return bar if bar and bar[0] < 2 and (pane.bars[bar[0]] == bar[1:]).all(axis=1).any() else None
+
+
+def bars(pane: Pane) -> None:
+    def choose(point: dict[str, Any]) -> None:
+        if bar := point.get("customdata"):
+            dimension, birth, death = bar.values() if isinstance(bar, dict) else bar
+            navigation.set_numbers(
+                bar=(dimension, birth, death), threshold=[birth if dimension else death - 1]
+            )
+
+    drawn = st.container()
+    lifespan = least_lifespan(8, "bars")
+    kept = [ends[ends[:, 1] - ends[:, 0] >= lifespan] for ends in pane.bars]
+    with drawn:
+        if st.toggle("As a barcode", key="barcode"):
+            clickable(
+                barcode_figure(kept),
+                "barcode",
+                "A bar spans the thresholds at which one patch or hole exists. Click to outline it.",
+                choose,
+            )
+        else:
+            clickable(
+                diagram_figure(kept),
+                "diagram",
+                "A point is one patch or hole; the higher, the longer it lasts. Click to outline it.",
+                choose,
+            )
+
+
+def reasons(view: View, pane: Pane) -> None:
+    if not (found := runs.runs_of(view.entry, "topoc-1")):
+        st.caption("Train TopOC-1 on this dataset, and its reasons for this image appear here.")
+        navigation.link("train")
+        return
+    model = runs.choose_run(found)
+    verdict, contributions = model.explain(pane.pixels)
+    method, widths = model.settings.method, model.run.record["data"]["widths"]
+    st.markdown(
+        f"**{plain(verdict.label)}**, probability {verdict.probabilities[verdict.label]:.2f}. "
+        f"{_STANDING[verdict.standing]}"
+    )
+
+    def move_there(point: dict[str, Any]) -> None:
+        index = int(np.searchsorted(np.cumsum(widths), point["x"], "right"))
+        recipe = blocks_of(method)[index]
+        if isinstance(recipe, Recipe) and recipe.summary == "betti":
+            place, step = divmod(int(point["x"]) - sum(widths[:index]), recipe.resolution)
+            curve = recipe.curves[place]
+            level = grid_level(image_counts(pane.pixels, [curve.filtration])[0], recipe, curve, step)
+            st.session_state.update(
+                {"channel": curve.filtration.channel, "inspector-smoothing": curve.filtration.scale}
+            )
+            set_field("superlevel", curve.filtration.superlevel, "inspector")
+            navigation.set_numbers(threshold=[level])
+
+    figure = along_curves_figure(contributions, stretches_of(method, widths), "Push toward that class", 330)
+    clickable(
+        figure,
+        "contributions",
+        "Bars above zero speak for the prediction. Click one to see its threshold.",
+        move_there,
+    )

@@ -1,0 +1,57 @@
+"""What is shared, and the secrets that let people in. They last as long as the server does."""
+
+import secrets
+from dataclasses import dataclass, field
+from functools import partial
+from ipaddress import ip_address
+from typing import Literal
+from urllib.parse import urlsplit
+
+Role = Literal["owner", "guest"]
+ROLES: tuple[Role, ...] = ("guest", "owner")
+ROLE_HEADER = "x-histotopo-role"
+LOOPBACK = "127.0.0.1"
+
+
+def _secrets() -> dict[Role, str]:
+    return {role: secrets.token_urlsafe(24) for role in ROLES}
+
+
+@dataclass(frozen=True)
+class Share:
+    url: str  # as visitors type it, with no slash at its end
+    tokens: dict[Role, str] = field(default_factory=_secrets, repr=False)  # in links
+    cookies: dict[Role, str] = field(default_factory=_secrets, repr=False)
+    # Browsers share cookies between ports, so each server's needs a name of its own.
+    cookie_name: str = field(default_factory=partial(secrets.token_hex, 4))
+
+    @property
+    def base_path(self) -> str:
+        return urlsplit(self.url).path
+
+    def announce(self) -> None:
+        for role in ROLES:
+            print(f"{role.capitalize()} link: {self.url}/?token={self.tokens[role]}", flush=True)
+
+
+@dataclass
+class Serving:
+    datasets: tuple[str, ...] = ()  # the ids of those named at the start: all that a guest sees
+    share: Share | None = None
+
+
+SERVING = Serving()
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ip_address(host.removeprefix("::ffff:")).is_loopback
+    except ValueError:
+        return False
+
+
+def direct_url(address: str | None, port: int) -> str:
+    import socket
+
+    host = socket.gethostname() if address in (None, "", "0.0.0.0", "::") else str(address)
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"

@@ -1,0 +1,91 @@
+"""Figures drawn over a picture: a box on an image, and a heat map on a slide."""
+
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from histotopo.figures.style import figure, literal, targets
+from histotopo.images.thumbnail import BOX_COLOUR, data_url
+
+_BARE = {"visible": False}
+
+
+def _over(
+    jpeg: bytes, width: int, height: int, traces: list[dict[str, Any]], tall: int, **layout: Any
+) -> go.Figure:
+    picture = {
+        "source": data_url(jpeg),
+        "xref": "x",
+        "yref": "y",
+        "x": 0,
+        "y": 0,
+        "sizex": width,
+        "sizey": height,
+    }
+    return figure(
+        traces,
+        "x, in pixels",
+        "y, in pixels",
+        tall,
+        images=[picture | {"sizing": "stretch", "layer": "below"}],
+        xaxis=_BARE | {"range": [0, width], "constrain": "domain"},
+        yaxis=_BARE | {"range": [height, 0], "scaleanchor": "x", "constrain": "domain"},
+        margin={"l": 0, "r": 0, "t": 0, "b": 0},
+        **layout,
+    )
+
+
+def box_figure(jpeg: bytes, width: int, height: int, corner: tuple[int, int], side: int) -> go.Figure:
+    x, y = corner
+    box = {
+        "type": "rect",
+        "x0": x,
+        "y0": y,
+        "x1": x + side,
+        "y1": y + side,
+        "line": {"color": BOX_COLOUR, "width": 3},
+    }
+    return _over(
+        jpeg,
+        width,
+        height,
+        [targets([0, width], [0, height], 1)],
+        280,
+        shapes=[box],
+        dragmode="select",
+        selectdirection="any",
+    )
+
+
+def heat_figure(
+    jpeg: bytes,
+    width: int,
+    height: int,
+    span: int,
+    places: np.ndarray,
+    values: np.ndarray,
+    title: str,
+    opacity: float,
+) -> go.Figure:
+    """`places` are the tiles' corners. A click gives a position on the slide."""
+    columns, rows = (places // span).T
+    grid = np.full((rows.max() + 1, columns.max() + 1), np.nan, np.float32)
+    grid[rows, columns] = values
+    heat = {
+        "type": "heatmap",
+        "name": literal(title),
+        "x": (np.arange(grid.shape[1]) + 0.5) * span,
+        "y": (np.arange(grid.shape[0]) + 0.5) * span,
+        "z": grid,
+        "colorscale": "Viridis",
+        "opacity": opacity,
+        "colorbar": {"title": {"text": literal(title), "side": "right"}, "thickness": 12},
+        "hoverinfo": "skip",
+    }
+    x, y = (places + span / 2).T
+    clicks = targets(
+        x, y, 4, customdata=values, hovertemplate="%{customdata:.3~r}<extra></extra>", hoverinfo="all"
+    )
+    clicks["type"] = "scattergl" if len(x) > 3000 else "scatter"
+    return _over(jpeg, width, height, [heat, clicks], 520, hoverdistance=60)
