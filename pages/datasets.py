@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from histotopo.dashboard import access, contents, gallery, manage, navigation
+from histotopo.dashboard import access, adding, contents, gallery, manage, navigation
 from histotopo.dashboard.controls import sections
 from histotopo.dashboard.extraction import cached_features, extraction_panel
 from histotopo.dashboard.text import plain
@@ -18,10 +18,10 @@ with st.container(horizontal=True, vertical_alignment="center"):
     if access.is_owner() and st.button(
         "Add a dataset", type="primary" if entry.id == DEMO_ID else "secondary", icon=":material/add:"
     ):
-        manage.add_dataset()
+        adding.add_dataset()
     if access.is_owner() and entry.id != DEMO_ID:
         if st.button("Rename or change", icon=":material/edit:"):
-            manage.edit_dataset(entry)
+            adding.edit_dataset(entry)
         if st.button("Remove", icon=":material/delete:"):
             manage.remove_dataset(entry)
 
@@ -29,15 +29,10 @@ view = current_view()
 features = cached_features(view)
 dataset = features.dataset if features else view.dataset
 table = dataset.table
-reading = " / ".join(str(level.role) for level in dataset.levels)
-how = (
-    "labels and patients from the file names"
-    if dataset.tasks
-    else f"folders read as {reading or 'one level'}"
-)
+levels = [str(level.role) for level in dataset.levels if not dataset.tasks]
+how = f", with folders read as {' / '.join(levels)}" * any(role != "ignore" for role in levels)
 st.caption(
-    f"{dataset.layout}, {how}."
-    + ("" if view.is_demo or not access.is_owner() else f" In {plain(dataset.root)}")
+    f"{dataset.layout}{how}." + f" In {plain(dataset.root)}" * (access.is_owner() and not view.is_demo)
 )
 
 numbers, status = st.columns([5, 4], vertical_alignment="center")
@@ -63,6 +58,8 @@ drawers = {
 }
 if matching := dataset.matching:
     drawers["Label table"] = partial(contents.label_table, matching)
+if access.is_owner():
+    drawers["Report"] = lambda: manage.report_panel(view)
 sections("section", drawers)
 if access.is_owner():
     manage.cache_panel()

@@ -9,7 +9,7 @@ from histotopo.dashboard.extraction import require_features
 from histotopo.dashboard.recipes import choose_recipe
 from histotopo.dashboard.view import current_view
 from histotopo.features.methods import altered
-from histotopo.search.layout import Umap
+from histotopo.search.layout import Umap, mixing_in_words
 
 with st.container(horizontal=True, vertical_alignment="center"):
     st.title("Map", width="content")
@@ -70,4 +70,4 @@ with main:
         shown = mapping.laid_out(view, features, method, Umap(neighbours, distance) if use_umap else None)
     mapping.explore(shown, values, colours, query, lasso)
     with colouring:
-        mapping.neighbourhoods(features, method)
+        st.caption(mixing_in_words(features, method))

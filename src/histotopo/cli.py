@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from histotopo.commands import data, models, retrieval, studies
+from histotopo.commands import data, models, retrieval, sources, studies
 from histotopo.commands.options import with_groups
 from histotopo.errors import explain
 
@@ -17,7 +17,17 @@ app = typer.Typer(
 )
 for command in (
     *(data.serve, data.info, data.extract, retrieval.search, retrieval.evaluate),
-    *(models.train, models.predict, models.runs, studies.compare, studies.reproduce, data.cache),
+    *(
+        models.train,
+        models.predict,
+        models.runs,
+        studies.compare,
+        studies.reproduce,
+        studies.report,
+        sources.tile,
+        sources.download,
+        data.cache,
+    ),
 ):
     app.command()(with_groups(command))
 

@@ -12,9 +12,9 @@ from typing import Any, NoReturn
 from filelock import FileLock
 
 from histotopo.errors import explain
+from histotopo.files import is_held, read_json, write_json
 from histotopo.jobs.job import JobFiles
 from histotopo.progress import Step
-from histotopo.workspace.home import is_held, read_json, write_json
 
 _TICK_SECONDS = 0.2
 _ENDING = threading.Lock()

@@ -89,6 +89,7 @@ def extract(
     out: Annotated[
         Path | None, Option(help="A .parquet or .csv file. Without it, only the cache is filled.")
     ] = None,
+    scheduler: o.Scheduler = None,
     as_json: o.Json = False,
 ) -> None:
     """Compute Betti vectors, through the cache, and write them as a table."""
@@ -100,7 +101,7 @@ def extract(
     if out:
         check_destination(out)
     with progress_bar() as progress:
-        features = load_features(listed, method, progress)
+        features = load_features(listed, method, progress, scheduler)
     if out:
         write_table(feature_table(features, method), out)
     note_skipped(features.dataset)

@@ -20,6 +20,13 @@ Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Of the split and the mo
 
 _dataset = functools.partial(Option, rich_help_panel="Dataset")
 _recipe = functools.partial(Option, rich_help_panel="Recipe")
+Labels = Annotated[str | None, _dataset(metavar="TABLE", help="A CSV, TSV or Excel table of labels.")]
+Columns = Annotated[
+    str | None, _dataset(help="Which of the table's columns is which, as in file=Image,label=Grade.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers see the same files.")
+]
 
 
 @dataclass(frozen=True)
@@ -30,12 +37,8 @@ class SourceOptions:
             help="What each level of subfolders is, as in patient/class. Also: split, magnification, ignore."
         ),
     ] = None
-    labels: Annotated[str | None, _dataset(metavar="TABLE", help="A CSV, TSV or Excel table of labels.")] = (
-        None
-    )
-    columns: Annotated[
-        str | None, _dataset(help="Which of the table's columns is which, as in file=Image,label=Grade.")
-    ] = None
+    labels: Labels = None
+    columns: Columns = None
     pattern: Annotated[
         str | None, _dataset(help="What the parts of a file's name are, as in '{patient}_{class}_*'.")
     ] = None

@@ -1,5 +1,6 @@
 """Commands that combine search, models and figures."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -65,3 +66,26 @@ def compare(
     print_table(
         ("Recipe", f"Precision@{k}", "95% interval"), [*rows, ("Chance", number(found["chance"]), "")]
     )
+
+
+def report(
+    dataset: o.DatasetArgument,
+    data: o.DatasetOptions,
+    recipe: o.RecipeOptions,
+    out: Annotated[Path, Option(help="The .html file to write.", show_default=False)],
+    images: Annotated[bool, Option("--images", help="Include the sample queries' images.")] = False,
+    patients: Annotated[bool, Option("--patients", help="Include patient ids and file names.")] = False,
+    umap: Annotated[bool, Option(help="Lay the map out with UMAP, or else with PCA, which is quick.")] = True,
+    as_json: o.Json = False,
+) -> None:
+    """Write one HTML file that opens offline: summary, audit, bands, map, runs and sample queries."""
+    from histotopo.figures.report import Contents, write_report
+
+    with progress_bar() as progress:
+        write_report(
+            data.selection(dataset), recipe.method("topoc"), Contents(images, patients, umap), out, progress
+        )
+    if as_json:
+        print_json({"out": str(out)})
+    else:
+        print(out)

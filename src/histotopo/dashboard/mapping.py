@@ -19,6 +19,7 @@ from histotopo.features.store import Features
 from histotopo.figures.curves import bands_figure
 from histotopo.figures.maps import map_figure, with_marks
 from histotopo.figures.style import ACCENT, NEUTRAL, UNLABELLED, WRONG, Colours, plural
+from histotopo.files import short_hash
 from histotopo.jobs.requests import map_job
 from histotopo.search.layout import (
     FEWEST_FOR_UMAP,
@@ -26,13 +27,11 @@ from histotopo.search.layout import (
     Umap,
     inside,
     map_table,
-    mixing,
     pca_layout,
     umap_result,
 )
 from histotopo.search.query import Query, search
 from histotopo.topology.recipe import Recipe
-from histotopo.workspace.home import short_hash
 
 _MISTAKES = "A run's mistakes"
 _MOST_CORNERS = 40
@@ -83,16 +82,6 @@ def choose_colouring(view: View, features: Features) -> tuple[pd.Series, Colours
         "wrong": WRONG,
         "not scored": NEUTRAL,
     }
-
-
-def neighbourhoods(features: Features, method: Method) -> None:
-    if shares := mixing(features, method):
-        words = (
-            f"{'class' if name == 'label' else name} **{share:.0%}** of the time (chance {chance:.0%})"
-            for name, (share, chance) in shares.items()
-        )
-        hint = " If the patient stands out more, the clusters are slides, not diseases." * (len(shares) == 2)
-        st.caption(f"An image's {MIXING_NEIGHBOURS} nearest share its {', and its '.join(words)}.{hint}")
 
 
 @st.fragment

@@ -11,6 +11,7 @@ from histotopo.dashboard.paths import APP_FOLDER
 # In the order of the work. Each name is a script in pages/.
 PAGES = {
     "datasets": ("Datasets", ":material/folder_open:"),
+    "slides": ("Slides", ":material/grid_on:"),
     "curves": ("Betti curves", ":material/ssid_chart:"),
     "map": ("Map", ":material/scatter_plot:"),
     "inspector": ("Inspector", ":material/biotech:"),
@@ -22,7 +23,19 @@ PAGES = {
 HOME = "curves"
 # Streamlit keeps the parameters of bound controls across pages; links carry these.
 _CARRIED = ("dataset", "image", "recipe", "run")
-_OF_ONE_DATASET = ("image", "beside", "overlay", "run", "other", "cell", "box", "bar", "lasso", "slide")
+_OF_ONE_DATASET = (
+    "image",
+    "beside",
+    "overlay",
+    "run",
+    "other",
+    "cell",
+    "box",
+    "bar",
+    "lasso",
+    "slide",
+    "tile",
+)
 
 
 def current_page() -> Page:
@@ -59,6 +72,10 @@ def set_parameters(**parameters: str | None) -> None:
 
 def set_dataset(id: str) -> None:
     set_parameters(dataset=id, **dict.fromkeys(_OF_ONE_DATASET))
+
+
+def open_dataset(id: str) -> None:
+    go("datasets", dataset=id, **dict.fromkeys(_OF_ONE_DATASET))
 
 
 def numbers(parameter: str, count: int) -> list[int] | None:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
 
+from histotopo.datasets.listing import stamp
 from histotopo.datasets.sheets import Grid, read_grids
 from histotopo.errors import InputError, require_choice
 
@@ -48,7 +50,7 @@ class UnclearColumns(InputError):
     """The user can settle it by naming the columns."""
 
     def __init__(self, problem: str, role: str, header: Sequence[str], found: Mapping[str, str]) -> None:
-        self.header, self.found = list(header), dict(found)
+        self.problem, self.header, self.found = problem, list(header), dict(found)
         super().__init__(
             f"{problem} Its columns are: {', '.join(header)}. Say which it is, as in --columns {role}=NAME"
         )
@@ -72,7 +74,12 @@ def parse_columns(columns: Columns) -> dict[str, str]:
 
 
 def read_table(path: Path, columns: Columns = None) -> LabelTable:
-    named, grids = parse_columns(columns), read_grids(path)
+    return _read(path, stamp(path.stat()) if path.exists() else "", tuple(parse_columns(columns).items()))
+
+
+@lru_cache(maxsize=4)
+def _read(path: Path, stamp: str, columns: tuple[tuple[str, str], ...]) -> LabelTable:
+    named, grids = dict(columns), read_grids(path)
     wanted = {_plain(name) for name in named.values() if name}
     found = {name: _header(grid, wanted) for name, grid in grids.items() if any(map(any, grid))}
     if not found:

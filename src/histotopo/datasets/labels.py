@@ -5,14 +5,12 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
 
-from histotopo.datasets.columns import Columns, LabelTable, parse_columns, read_table
+from histotopo.datasets.columns import Columns, read_table
 from histotopo.datasets.levels import split_name, usual_magnification
-from histotopo.datasets.listing import stamp
 from histotopo.errors import InputError
 
 EXTRA = "table:"  # before the names of a table's other columns, so that none can clash with ours
@@ -42,7 +40,7 @@ def match_labels(
     path: Path, names: Sequence[str], columns: Columns, root: Path
 ) -> tuple[pd.DataFrame, Matching]:
     """What the table says of each file below `root`. Where a file's rows conflict, that value is missing."""
-    table = _table(path, stamp(path.stat()) if path.exists() else "", tuple(parse_columns(columns).items()))
+    table = read_table(path, columns)
     chosen = dict(table.columns)
     cells = table.rows[chosen.pop("file")]
     values = tidied(
@@ -92,11 +90,6 @@ def tidied(values: pd.DataFrame) -> pd.DataFrame:
         spellings = column.value_counts().sort_index().sort_values(kind="stable").index
         columns[role] = column.str.casefold().map({text.casefold(): text for text in spellings}).astype("str")
     return pd.DataFrame(columns, index=values.index)
-
-
-@lru_cache(maxsize=4)
-def _table(path: Path, stamp: str, columns: tuple[tuple[str, str], ...]) -> LabelTable:
-    return read_table(path, dict(columns))
 
 
 def _parts(text: str) -> list[str]:

@@ -9,8 +9,8 @@ from histotopo.errors import InputError
 from histotopo.features.measures import feature_names
 from histotopo.features.methods import Method
 from histotopo.features.store import Features
+from histotopo.files import atomically
 from histotopo.topology.recipe import Recipe
-from histotopo.workspace.home import atomically
 
 # A spreadsheet runs a cell that starts like this as a formula.
 _FORMULA = r"^(\s*[=@]|\s*[+-](?![\d.]*$)|[\t\r])"

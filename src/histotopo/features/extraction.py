@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from histotopo import apart
+from histotopo.cluster import spread
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.listing import EXPECTED, Skipped
 from histotopo.errors import InputError
@@ -15,7 +17,7 @@ from histotopo.features.entries import FileRecord
 from histotopo.features.measures import Measure, measure, measures_of
 from histotopo.features.methods import Backbone, Control, Method
 from histotopo.images.limits import CANNOT_OPEN
-from histotopo.progress import Progress, Step, silent, threaded
+from histotopo.progress import Progress, Step, silent
 from histotopo.workspace.cache import Cache, pack
 
 _BATCH = 16
@@ -37,10 +39,16 @@ class _Task:
     computed: list[tuple[str, bytes]] = field(default_factory=list)
 
 
-def extract(dataset: Dataset, methods: Iterable[Method] = (), progress: Progress = silent) -> Dataset:
+def extract(
+    dataset: Dataset,
+    methods: Iterable[Method] = (),
+    progress: Progress = silent,
+    scheduler: str | None = None,
+) -> Dataset:
     """Cache what the methods need, and return the dataset with unreadable files moved to `skipped`.
 
     With no method it only checks the files. Work is stored batch by batch, so a second call resumes.
+    A Dask `scheduler`'s workers read and measure; only this process uses the cache, or runs a backbone.
     """
     wanted = measures_of(Control("colour"), *methods)
     backbones = {each.key: each for each in wanted if isinstance(each, Backbone)}
@@ -58,7 +66,8 @@ def extract(dataset: Dataset, methods: Iterable[Method] = (), progress: Progress
         if tasks:
             progress(Step(stage, done, len(dataset)))
         batches = (tasks[start : start + _BATCH] for start in range(0, len(tasks), _BATCH))
-        for batch in threaded(lambda batch: [_read(task, measures, cache) for task in batch], batches):
+        work = partial(_read_all, measures=measures, cache=None if scheduler else cache)
+        for batch in spread(work, batches, scheduler):
             cache.put(entry for task in batch for entry in task.computed)
             for task in batch:
                 records[task.row] = task.record
@@ -71,8 +80,13 @@ def extract(dataset: Dataset, methods: Iterable[Method] = (), progress: Progress
             if todo := [
                 (path, digest) for digest, path in paths.items() if any(_missing(digest, [key], cache))
             ]:
-                work = "histotopo.features.backbones:cache_outputs"
-                apart.call(work, backbone, todo, len(paths) - len(todo), progress=progress)
+                apart.call(
+                    "histotopo.features.backbones:cache_outputs",
+                    backbone,
+                    todo,
+                    len(paths) - len(todo),
+                    progress=progress,
+                )
     return dataset
 
 
@@ -106,7 +120,15 @@ def _missing(digest: str, keys: Iterable[str], cache: Cache) -> Iterator[str]:
     return (key for key in keys if cache.get(entries.measure_key(digest, key)) is None)
 
 
-def _read(task: _Task, measures: Mapping[str, Measure], cache: Cache) -> _Task:
+def _read_all(batch: list[_Task], measures: Mapping[str, Measure], cache: Cache | None) -> list[_Task]:
+    if cache is None and not any(Path(task.path).exists() for task in batch):
+        raise InputError(
+            f"A worker cannot see {batch[0].path}. Every worker needs the images at the same path."
+        )
+    return [_read(task, measures, cache) for task in batch]
+
+
+def _read(task: _Task, measures: Mapping[str, Measure], cache: Cache | None) -> _Task:
     from histotopo.images.decode import UnreadableImage, decode, read_bytes
 
     try:
@@ -116,7 +138,9 @@ def _read(task: _Task, measures: Mapping[str, Measure], cache: Cache) -> _Task:
     else:
         digest = entries.pixel_digest(pixels)
         task.record = FileRecord(task.stamp, digest, pixels.shape[1], pixels.shape[0])
-        if missing := [measures[key] for key in _missing(digest, measures, cache)]:
+        if missing := [
+            measures[key] for key in (measures if cache is None else _missing(digest, measures, cache))
+        ]:
             found = measure(pixels, missing)
             task.computed += [entries.entry(digest, each.key, values) for each, values in found.items()]
     task.computed.append((entries.file_key(task.path), pack(task.record.encode())))

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from histotopo.errors import InputError, require_choice
 from histotopo.features.methods import Backbone, Blend, Method, backbone_of, from_json, to_json
+from histotopo.files import read_json, short_hash, write_json
 from histotopo.topology.recipe import Recipe
-from histotopo.workspace.home import read_json, short_hash, workspace_folder, write_json
+from histotopo.workspace.home import workspace_folder
 
 FORMAT = 1
 

@@ -120,12 +120,14 @@ def read_values(key: str, digests: Sequence[str]) -> np.ndarray:
     return out
 
 
-def load_features(dataset: Dataset, method: Method, progress: Progress = silent) -> Features:
+def load_features(
+    dataset: Dataset, method: Method, progress: Progress = silent, scheduler: str | None = None
+) -> Features:
     """A dataset's features for a method, extracting whatever the cache lacks."""
     try:
         return Features(as_read(dataset)).load(method)
     except NotExtracted:
-        return Features(extract(dataset, [method], progress))
+        return Features(extract(dataset, [method], progress, scheduler))
 
 
 def forget_loaded() -> None:

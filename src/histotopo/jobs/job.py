@@ -18,8 +18,9 @@ from typing import Any, Literal
 
 from filelock import FileLock
 
+from histotopo.files import is_held, read_json, short_hash, write_json
 from histotopo.progress import Step
-from histotopo.workspace.home import is_held, read_json, short_hash, workspace_folder, write_json
+from histotopo.workspace.home import workspace_folder
 
 State = Literal["new", "running", "done", "failed", "cancelled", "interrupted"]
 

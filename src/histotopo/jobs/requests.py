@@ -5,20 +5,24 @@ The work is imported where it runs, so that the server, which only asks, stays l
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from histotopo.features.extraction import as_read, extract
 from histotopo.features.measures import measures_of
 from histotopo.features.methods import Method, from_json, to_json
 from histotopo.features.store import Features
+from histotopo.files import short_hash
 from histotopo.jobs.job import Job
 from histotopo.models.settings import Training
 from histotopo.progress import Progress
 from histotopo.search.layout import Umap, umap_layout
+from histotopo.slides.plan import Tiling
 from histotopo.topology.recipe import Recipe
-from histotopo.workspace.registry import Selection
+from histotopo.workspace.registry import Selection, Source, ensure_entry
 
 Request = dict[str, Any]
+REPORT = "report.html"  # in its job's folder
 
 
 def extraction_job(selection: Selection, methods: Iterable[Method]) -> Job:
@@ -90,6 +94,63 @@ def _compare(request: Request, progress: Progress) -> Request:
     return compare(features, methods, request["split"], progress=progress)
 
 
+def verdicts_job(selection: Selection, version: str, run: str, slide: str) -> Job:
+    return _job("predict", selection, data=version, run=run, slide=slide)
+
+
+def _predict(request: Request, progress: Progress) -> Request:
+    from histotopo.models.results import trained
+    from histotopo.workspace.runs import open_run
+
+    table = _features(request).table
+    trained(open_run(request["run"])).verdicts(table[table["slide"] == request["slide"]], progress)
+    return {}
+
+
+def report_job(selection: Selection, state: Any, method: Method, contents: dict[str, bool]) -> Job:
+    """`state` is whatever else the report shows, so that an old one is never taken for current."""
+    return _job("report", selection, state=short_hash(state), method=to_json(method), contents=contents)
+
+
+def _report(request: Request, progress: Progress) -> Request:
+    from histotopo.figures.report import Contents, write_report
+
+    out = Job(request).files.folder / REPORT
+    write_report(
+        _selection(request), from_json(request["method"]), Contents(**request["contents"]), out, progress
+    )
+    return {}
+
+
+def tiling_job(slides: list[str], out: Path, settings: Tiling) -> Job:
+    return Job({"kind": "tile", "slides": slides, "out": str(out), "settings": asdict(settings)})
+
+
+def _tile(request: Request, progress: Progress) -> Request:
+    from histotopo.slides.tiling import tile_slides
+
+    tiled = tile_slides(
+        request["slides"], Path(request["out"]), Tiling(**request["settings"]), progress=progress
+    )
+    return {
+        "slides": len(tiled.slides),
+        "tiles": sum(slide.tiles for slide in tiled.slides),
+        "notes": tiled.notes + tiled.skipped,
+    }
+
+
+def download_job(name: str) -> Job:
+    return Job({"kind": "download", "name": name})
+
+
+def _download(request: Request, progress: Progress) -> Request:
+    from histotopo.workspace.imports import download, public_dataset
+
+    folder = str(download(public_dataset(request["name"]), progress=progress))
+    ensure_entry(Source(folder))
+    return {"path": folder}
+
+
 @dataclass(frozen=True)
 class Kind:
     title: str
@@ -101,9 +162,13 @@ class Kind:
 KINDS = {
     "extract": Kind("Extraction", _extract),
     "train": Kind("Training", _train, resumes=False),
-    "evaluate": Kind("The evaluation", _evaluate, small=True),
+    "evaluate": Kind("Evaluation", _evaluate, small=True),
     "map": Kind("UMAP", _map, small=True, resumes=False),
-    "compare": Kind("The comparison", _compare),
+    "predict": Kind("Prediction", _predict, small=True, resumes=False),
+    "report": Kind("Writing the report", _report),
+    "tile": Kind("Tiling", _tile),
+    "download": Kind("Download", _download, resumes=False),
+    "compare": Kind("Comparison", _compare),
     "reproduce": Kind("Building the tables", _reproduce),
 }
 

@@ -18,6 +18,8 @@ from histotopo.features.measures import INPUT_SIDE, image_blocks
 from histotopo.features.methods import Blend
 from histotopo.models.settings import Inputs, Training
 from histotopo.models.training import backbone_keys, implementation, model_file
+from histotopo.progress import Progress, Step, silent
+from histotopo.workspace.results import Arrays, Result
 from histotopo.workspace.runs import Run
 
 HELD_OUT, SEEN, NEW = "held out", "seen in training", "new"
@@ -130,7 +132,7 @@ class Trained:
         vector, target = self.inputs([image]).vectors[0], self.classes.index(verdict.label)
         return verdict, implementation(self.settings).contributions(self.model(verdict.fold), vector, target)
 
-    def judge_files(self, paths: Sequence[Path]) -> list[Verdict]:
+    def judge_files(self, paths: Sequence[Path], progress: Progress = silent) -> list[Verdict]:
         from histotopo.images.decode import read_image
 
         verdicts: list[Verdict] = []
@@ -140,7 +142,23 @@ class Trained:
             if count == len(paths) or len(batch) == 256 or sum(rgb.size for rgb in batch) > _PIXELS_AT_ONCE:
                 verdicts += self.judge(batch)
                 batch = []
+                progress(Step("Predicting", count, len(paths)))
         return verdicts
+
+    def verdicts_result(self, rows: pd.DataFrame) -> Result:
+        return Result("verdicts1", self.run.id, rows["digest"].tolist())
+
+    def verdicts(self, rows: pd.DataFrame, progress: Progress = silent) -> Arrays:
+        """For rows of any dataset's table, through the cache: `probabilities` and `standing`."""
+
+        def judged() -> Arrays:
+            found = self.judge_files(list(map(Path, rows["path"])), progress)
+            return {
+                "probabilities": np.array([list(each.probabilities.values()) for each in found]),
+                "standing": np.array([each.standing for each in found]),
+            }
+
+        return self.verdicts_result(rows).ensure(judged)
 
     @property
     def block_weights(self) -> dict[str, float]:

@@ -124,6 +124,18 @@ def mixing(features: Features, method: Method) -> dict[str, tuple[float, float]]
     return shares
 
 
+def mixing_in_words(features: Features, method: Method) -> str:
+    shares = mixing(features, method)
+    words = [
+        f"{name.replace('label', 'class')} {share:.0%} of the time (chance {chance:.0%})"
+        for name, (share, chance) in shares.items()
+    ]
+    hint = " Where the patient stands out more, clusters are slides, not diseases." * (len(words) == 2)
+    return (
+        f"An image's {MIXING_NEIGHBOURS} nearest share its {', and its '.join(words)}.{hint}" if words else ""
+    )
+
+
 def inside(layout: np.ndarray, polygon: np.ndarray) -> np.ndarray:
     """
     >>> inside(np.array([[1, 1], [3, 3]]), np.array([[0, 0], [4, 0], [0, 4]]))

@@ -18,12 +18,13 @@ from histotopo.evaluation.splits import Split, available_splits, check_split, ma
 from histotopo.features.extraction import extract
 from histotopo.features.presets import THIR, TOPOC
 from histotopo.features.store import Features
+from histotopo.files import read_json, short_hash, write_json
 from histotopo.models.settings import Training
 from histotopo.models.training import Trial
 from histotopo.progress import Progress, silent, titled
 from histotopo.search.evaluate import neighbours, ranking
 from histotopo.studies import papers
-from histotopo.workspace.home import read_json, short_hash, workspace_folder, write_json
+from histotopo.workspace.home import workspace_folder
 from histotopo.workspace.registry import Selection, Source
 
 FORMAT = 1

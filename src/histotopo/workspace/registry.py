@@ -11,7 +11,8 @@ from filelock import FileLock
 from histotopo.datasets.dataset import Dataset, folder_path, open_dataset
 from histotopo.datasets.levels import parse_roles
 from histotopo.errors import InputError
-from histotopo.workspace.home import atomically, read_json, workspace_folder, write_json
+from histotopo.files import atomically, read_json, write_json
+from histotopo.workspace.home import workspace_folder
 
 FORMAT = 1
 DEMO_ID = "demo"
@@ -115,6 +116,12 @@ def ensure_entry(source: Source) -> Entry:
             source = replace(entry.source, **{name: value for name, value in asdict(source).items() if value})
     source.open()
     return add_entry(source)
+
+
+def entry_for(source: Source) -> Entry:
+    """A folder's entry or, if it has none, a stand-in that is not stored."""
+    known = (entry for entry in [*list_entries(), demo_entry()] if entry.source.path == source.path)
+    return next(known, Entry("", Path(source.path).name, source))
 
 
 def save_entry(entry: Entry) -> Entry:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from histotopo.files import short_hash
 from histotopo.workspace.cache import Cache, pack
-from histotopo.workspace.home import short_hash
 
 Arrays = dict[str, np.ndarray]
 

@@ -13,7 +13,8 @@ from typing import Any
 from filelock import FileLock
 
 from histotopo.errors import InputError
-from histotopo.workspace.home import atomically, is_held, read_json, workspace_folder, write_json
+from histotopo.files import atomically, is_held, read_json, write_json
+from histotopo.workspace.home import workspace_folder
 from histotopo.workspace.registry import MAX_NAME, Selection
 
 FORMAT = 1

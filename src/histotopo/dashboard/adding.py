@@ -1,0 +1,225 @@
+"""Dialogs that add a dataset, or change how one is read."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import streamlit as st
+
+from histotopo.dashboard import access, contents, jobs, navigation, scores
+from histotopo.dashboard.text import plain, shown_errors
+from histotopo.dashboard.view import listed
+from histotopo.datasets import columns, known, sheets
+from histotopo.datasets.archives import MAX_UNPACKED_BYTES
+from histotopo.datasets.dataset import folder_path, natural_order
+from histotopo.datasets.folds import fold_files
+from histotopo.datasets.levels import ROLES, AmbiguousLevels, Level
+from histotopo.datasets.public import PUBLIC, UBC_OCEAN
+from histotopo.figures.style import plural
+from histotopo.images.limits import SUFFIXES
+from histotopo.jobs.requests import download_job
+from histotopo.workspace.imports import store_images, store_table
+from histotopo.workspace.registry import MAX_NAME, Entry, Source, add_entry, save_entry
+
+_ON_THE_HOST = "On the computer that runs histotopo. It is only ever read."
+_NONE = "(none)"
+
+
+@st.dialog("Add a dataset", width="medium")
+def add_dataset() -> None:
+    with shown_errors():
+        access.require_owner()
+        way = st.segmented_control(
+            "From",
+            ["A folder", "An upload", "A download"],
+            default="A folder",
+            required=True,
+            label_visibility="collapsed",
+        )
+        if way == "A download":
+            _download()
+            return
+        path = choose_folder("Folder", "add") if way == "A folder" else _upload()
+        if not path:
+            st.caption(
+                "BreaKHis, the UBC-OCEAN tiles, Kather 2016, class folders, or any images with a table of "
+                "labels. Whole slides go to the Slides page."
+            )
+            return
+        source = _describe(Source(path))
+        name = st.text_input("Name", placeholder="The folder's name", max_chars=MAX_NAME)
+        if st.button("Add", type="primary", disabled=source is None) and source:
+            navigation.open_dataset(add_entry(source, name).id)
+
+
+@st.dialog("Rename or change this dataset", width="medium")
+def edit_dataset(entry: Entry) -> None:
+    with shown_errors():
+        access.require_owner()
+        name = st.text_input("Name", entry.name, max_chars=MAX_NAME)
+        source = _describe(
+            replace(entry.source, path=st.text_input("Folder", entry.source.path, help=_ON_THE_HOST))
+        )
+        if st.button("Save", type="primary", disabled=source is None) and source:
+            save_entry(replace(entry.moved(source), name=name))
+            st.rerun()
+
+
+def choose_folder(label: str, key: str) -> str:
+    """A path, typed or found by browsing."""
+    access.require_owner()
+    typed, at = f"{key}-path", f"{key}-at"
+
+    def enter() -> None:
+        st.session_state[at] = (here / st.session_state[f"{key}-into"]).resolve()
+        st.session_state[f"{key}-into"] = None
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        path = st.text_input(
+            label, placeholder="Type a path and press Enter", help=_ON_THE_HOST, key=typed
+        ).strip()
+        browsing = st.toggle("Browse", key=f"{key}-browsing")
+    if browsing:
+        here = st.session_state.get(at) or (
+            folder_path(path) if path and folder_path(path).is_dir() else Path.home()
+        )
+        names = sorted((each.name for each in here.glob("[!.]*/")), key=natural_order)
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            st.selectbox(
+                plain(here),
+                ["..", *names[:2000]],
+                None,
+                placeholder="Open a folder",
+                key=f"{key}-into",
+                on_change=enter,
+            )
+            st.button(
+                "Use this folder",
+                on_click=lambda: st.session_state.update({typed: str(here), f"{key}-browsing": False}),
+            )
+    return "" if browsing else path
+
+
+def choose_table(current: str | None, key: str) -> str | None:
+    typed = st.text_input(
+        "Label table", current or "", placeholder="The path of a CSV, TSV or Excel file", key=f"{key}-table"
+    )
+    file = st.file_uploader(
+        "Or upload one", sheets.SUFFIXES, key=f"{key}-table-file", max_upload_size=sheets.MAX_BYTES // 2**20
+    )
+    return str(store_table(file.name, file.getvalue())) if file else typed.strip() or None
+
+
+def choose_columns(table: str, named: str | None) -> tuple[str | None, bool]:
+    """As --columns takes them, if the user changed any; and whether they are clear now."""
+    try:
+        read = columns.read_table(folder_path(table), named)
+        header, found, doubt = list(read.rows.columns), read.columns, None
+    except columns.UnclearColumns as error:
+        header, found, doubt = error.header, error.found, error.problem
+    chosen = {}
+    with st.container(horizontal=True):
+        for role in columns.ROLES:
+            index = header.index(found[role]) + 1 if role in found else 0
+            chosen[role] = st.selectbox(
+                role.capitalize(), [_NONE, *header], index, key=f"column-{role}-{table}", width=125
+            )
+    chosen = {role: name for role, name in chosen.items() if name != _NONE}
+    if chosen == found or "file" not in chosen:
+        if unclear := doubt or ("file" not in chosen and "One column has to name the files."):
+            st.warning(f"{plain(unclear)} Choose the columns above.")
+        return named, not unclear
+    return ",".join(f"{role}={chosen.get(role, '')}" for role in columns.ROLES), True
+
+
+def _upload() -> str:
+    about = f"Images, or a zip that unpacks to at most {MAX_UNPACKED_BYTES // 2**30} GB. They are stored."
+    files = st.file_uploader(about, [*SUFFIXES, ".zip"], accept_multiple_files=True)
+    stored, key = st.session_state.setdefault("stored-uploads", {}), tuple(file.file_id for file in files)
+    if files and key not in stored and st.button("Continue", type="primary"):
+        with st.spinner("Unpacking"):
+            stored[key] = str(store_images([(file.name, file) for file in files]))
+    return stored.get(key, "")
+
+
+def _download() -> None:
+    for name, public in PUBLIC.items():
+        with st.container(border=True):
+            st.write(plain(public.notice))
+            job = download_job(name)
+            if (done := job.status().result) and Path(done["path"]).exists():
+                if st.button(f"Open {public.title}", type="primary"):
+                    navigation.open_dataset(add_entry(Source(done["path"])).id)
+            else:
+                jobs.offer(job, f"Download {public.title}")
+    st.caption(plain(UBC_OCEAN))
+
+
+def _describe(source: Source) -> Source | None:
+    """Show what was found, and let the user change how it is read. None until that is clear."""
+    with st.expander(
+        "Labels from a table or from file names",
+        expanded=bool(source.labels or source.pattern or source.folds),
+    ):
+        table = choose_table(source.labels, "dataset")
+        named, clear = None, True
+        if table and not fold_files(folder_path(table)):
+            named, clear = choose_columns(table, source.columns if table == source.labels else None)
+        about = "`{patient}`, `{class}`, `{magnification}` and `{split}` name its parts, and `*` skips one."
+        pattern = st.text_input(
+            "File name pattern", source.pattern or "", placeholder="{patient}_{class}_*", help=about
+        )
+        folds = st.text_input(
+            "BreaKHis's fold files", source.folds or "", placeholder="Their folder, if it is elsewhere"
+        )
+    if not clear:
+        return None
+    source = replace(
+        source, labels=table, columns=named, pattern=pattern.strip() or None, folds=folds.strip() or None
+    )
+    try:
+        dataset = listed(source)
+        levels = () if dataset.layout == known.BREAKHIS and source.levels is None else dataset.levels
+    except AmbiguousLevels as error:
+        st.warning("These folders could be read in more than one way. Say what each level is.")
+        levels = error.levels
+    roles = _choose_roles(levels, source.path)
+    if None in roles:
+        return None
+    if roles != [level.role for level in levels]:
+        source = replace(source, levels="/".join(map(str, roles)))
+    dataset = listed(source)
+    patients = dataset.table["patient"].nunique()
+    found = [plural(len(dataset), "image"), plural(len(dataset.classes), "class", "classes")]
+    st.success(
+        f"{dataset.layout}: {', '.join(found)}, "
+        f"{plural(patients, 'patient') if patients else 'patients unknown'}."
+    )
+    if dataset.matching:
+        contents.label_table(dataset.matching, listed=False)
+    elif not dataset.classes and (
+        near := [name for name, _ in dataset.skipped if name.lower().endswith(sheets.SUFFIXES)]
+    ):
+        st.caption(
+            "There is a table among the images. To use it, give its path above: "
+            f"{plain(dataset.root / near[0])}"
+        )
+    if dataset.matching or source.pattern:
+        preview = dataset.table[["name", "label", "patient", "magnification", "split"]].iloc[
+            :: max(1, len(dataset) // 4)
+        ]
+        scores.show_table(preview.dropna(axis=1, how="all").rename(columns=str.capitalize))
+    return source
+
+
+def _choose_roles(levels: Sequence[Level], path: str) -> list[str | None]:
+    return [
+        st.selectbox(
+            f"Folder level {depth}: {plain(level.examples)}",
+            ROLES,
+            ROLES.index(level.role) if level.role else None,
+            placeholder="What are these?",
+            key=f"level-{depth}-{path}-{level.role}",
+        )
+        for depth, level in enumerate(levels, 1)
+    ]

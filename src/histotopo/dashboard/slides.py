@@ -1,0 +1,189 @@
+"""The sections of the Slides page."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from histotopo.dashboard import access, adding, gallery, jobs, navigation, recipes, runs
+from histotopo.dashboard.chooser import choose_image, query_tile
+from histotopo.dashboard.controls import bound, carried_choice, clickable
+from histotopo.dashboard.extraction import require_features
+from histotopo.dashboard.text import plain
+from histotopo.dashboard.view import View
+from histotopo.datasets.dataset import folder_path
+from histotopo.datasets.tiles import THUMBNAIL, read_slide
+from histotopo.features.methods import Control
+from histotopo.figures.pictures import heat_figure
+from histotopo.figures.style import DIMENSIONS, plural
+from histotopo.files import short_hash
+from histotopo.jobs.requests import tiling_job, verdicts_job
+from histotopo.search.query import distances_to
+from histotopo.slides.geojson import tile_geojson
+from histotopo.slides.plan import Tiling
+from histotopo.topology.recipe import Recipe
+from histotopo.workspace.home import workspace_folder
+from histotopo.workspace.registry import Source, add_entry
+
+Heat = tuple[pd.DataFrame, str] | None  # the slide's tiles with a `value`, and what that is
+
+
+def tiling() -> None:
+    st.write(
+        "Cut whole slides into tiles with tissue. The tiles become a dataset like any other, and can be "
+        "seen on their slide here."
+    )
+    left, right = st.columns(2, gap="large")
+    with left:
+        slides = adding.choose_folder("A slide, or a folder of slides", "slides")
+        table = adding.choose_table(None, "slides")
+        columns, clear = adding.choose_columns(table, None) if table else (None, True)
+    with right:
+        with st.container(horizontal=True):
+            side = st.number_input("Tile size", 32, 2048, Tiling.side, 32)
+            power = st.selectbox(
+                "Tile magnification",
+                (5, 10, 20, 40),
+                2,
+                format_func="{}x".format,
+                help="20x is 0.5 microns a pixel.",
+            )
+        with st.container(horizontal=True):
+            cap = st.number_input("Most tiles a slide", 1, None, None, placeholder="All")
+            scanned = st.selectbox(
+                "Scanned at",
+                (10, 20, 40),
+                None,
+                "{}x".format,
+                placeholder="As the slide states",
+                help="For slides that state no scale.",
+            )
+        out = st.text_input("Folder for the tiles", placeholder="In the workspace").strip()
+    if not (slides and clear):
+        return
+    path, settings = (
+        folder_path(slides),
+        Tiling(side, power, cap, scanned, table and str(folder_path(table)), columns),
+    )
+    name = f"{path.stem}-{short_hash([str(path), side, power, cap, scanned])[:4]}"
+    target = folder_path(out) if out else workspace_folder("images") / name
+    job = tiling_job([str(path)], target, settings)
+    if (done := job.status().result) and target.exists():
+        st.success(f"{plural(done['tiles'], 'tile')} from {plural(done['slides'], 'slide')}.")
+        for line in done["notes"]:
+            st.warning(plain(line))
+        if st.button("Open them as a dataset", type="primary"):
+            navigation.open_dataset(
+                add_entry(Source(str(target)), None if out else f"{path.stem[:60]} tiles").id
+            )
+    jobs.offer(job, "Tile again" if done else "Tile")
+
+
+def heat_map(view: View) -> None:
+    main, side = st.columns([7, 2], gap="medium")
+    with side:
+        name = carried_choice("Slide", "slide", {each: each for each in view.dataset.counts("slide")})
+        shows = {
+            "A Betti number": _betti,
+            "A run's prediction": _prediction,
+            "Similarity to a query": _similarity,
+        }
+        chosen = st.selectbox("Show", shows, **bound("heat"))
+    heat = shows[chosen](view, name, main, side)
+    if heat is None:
+        return
+    tiles, title = heat
+    folder = Path(tiles["path"].iloc[0]).parent
+    slide = read_slide(folder)
+    with side:
+        opacity = st.slider("Overlay", 0.0, 1.0, 0.6, 0.1, **bound("opacity"))
+        st.download_button(
+            "GeoJSON for QuPath",
+            lambda: tile_geojson(tiles, slide.span, title),
+            f"{name}.geojson",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+    places = tiles[["x", "y"]].to_numpy()
+
+    def choose(point: dict[str, Any]) -> None:
+        nearest = np.abs(places + slide.span / 2 - [point["x"], point["y"]]).sum(axis=1).argmin()
+        navigation.set_parameters(tile=tiles["name"].iloc[nearest])
+
+    with main:
+        picture, beside = st.columns([4, 1])
+        with picture:
+            figure = heat_figure(
+                (folder / THUMBNAIL).read_bytes(),
+                slide.width,
+                slide.height,
+                slide.span,
+                places,
+                tiles["value"].to_numpy(),
+                title,
+                opacity,
+            )
+            clickable(
+                figure, "slide", "Each square is a tile, and yellow is high. Click one to open it.", choose
+            )
+        with beside:
+            opened = tiles[tiles["name"] == st.query_params.get("tile")]
+            gallery.grid(view, opened.assign(note=[f"{value:.3g}" for value in opened["value"]]), "tile", 1)
+
+
+def _betti(view: View, slide: str, main: Any, side: Any) -> Heat:
+    with side:
+        channel = recipes.choose_channel()
+        dimension = st.selectbox("Count", DIMENSIONS, format_func=DIMENSIONS.__getitem__, **bound("count"))
+        threshold = st.slider("Threshold", 0, 255, 100, **bound("level"))
+    recipe = Recipe(
+        (channel,), (dimension,), resolution=2, threshold_range=recipes.usable_range(threshold, threshold)
+    )
+    with main:
+        features = require_features(view, recipe)
+    tiles = features.table.assign(value=features.vectors(recipe)[:, int(threshold == 255)])
+    return tiles[tiles["slide"] == slide], f"{DIMENSIONS[dimension]} of {channel} at {threshold}"
+
+
+def _prediction(view: View, slide: str, main: Any, side: Any) -> Heat:
+    # Any dataset's run may be laid on a slide, but a guest gets only those that are shared.
+    found = [run for entry in access.visible_entries() for run in runs.runs_of(entry)]
+    if not found:
+        main.info("Train a model on labelled tiles first. Its predictions can then be laid on any slide.")
+        return None
+    with side:
+        model = runs.choose_run(found)
+        target = st.selectbox("Probability of", model.classes, model.predictions.positive or 0, **bound("of"))
+    with main:
+        table = require_features(view, Control("colour")).table
+        tiles = table[table["slide"] == slide]
+        job = verdicts_job(view.selection, view.dataset.version, model.run.id, slide)
+        if (verdicts := jobs.awaited(job, model.verdicts_result(tiles).get, "Predict")) is None:
+            return None
+        standings = pd.Series(verdicts["standing"]).value_counts()
+        st.caption(
+            "Tiles: " + ", ".join(f"{count:,} {standing}" for standing, count in standings.items()) + "."
+        )
+    probabilities = verdicts["probabilities"]
+    predicted = np.take(model.classes, probabilities.argmax(axis=1))
+    return tiles.assign(
+        value=probabilities[:, model.classes.index(target)],
+        predicted=predicted,
+        standing=verdicts["standing"],
+    ), f"Probability of {target}"
+
+
+def _similarity(view: View, slide: str, main: Any, side: Any) -> Heat:
+    with side:
+        shown = st.container()
+        method = recipes.choose_recipe("topoc")
+    with main:
+        features = require_features(view, method)
+        query = choose_image(view, features)
+    with shown:
+        query_tile(view, features, query).show()
+    nearness = pd.Series(-distances_to(features, query, method)).rank(pct=True)
+    tiles = features.table.assign(value=nearness)
+    return tiles[tiles["slide"] == slide], "Share of all tiles that are less similar"

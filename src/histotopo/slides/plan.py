@@ -1,0 +1,136 @@
+"""What to cut from which slide, settled before any is read."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from histotopo.datasets.dataset import folder_path
+from histotopo.datasets.labels import EXTRA, match_labels
+from histotopo.datasets.tiles import RECORD, read_slide
+from histotopo.errors import InputError
+from histotopo.files import short_hash
+from histotopo.slides.reading import SUFFIXES, open_slide
+
+_UBC_TABLE, _UBC_HEADER = "train.csv", b"is_tma"
+_SAME_SCALE = 0.02  # a scanner's 0.499 microns a pixel is 20x, and is not worth resampling
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """Magnification stands for scale: 20x is 0.5 microns a pixel."""
+
+    side: int = 224
+    magnification: float = 20
+    cap: int | None = None  # tiles a slide
+    scanned_at: float | None = None  # the magnification of slides that state none
+    labels: str | None = None
+    columns: str | None = None
+
+    def __post_init__(self) -> None:
+        powers = (self.magnification, 20 if self.scanned_at is None else self.scanned_at)
+        if not (
+            32 <= self.side <= 2048
+            and all(1 <= each <= 100 for each in powers)
+            and (self.cap is None or self.cap > 0)
+        ):
+            raise InputError(
+                "Tiles take 32 to 2,048 pixels a side, magnifications 1 to 100, and the cap 1 or more."
+            )
+
+
+@dataclass(frozen=True)
+class Planned:
+    path: Path
+    folder: Path
+    span: int
+    made_from: str
+    facts: dict[str, str | None]  # what a table says of the slide
+
+
+def plan(paths: Sequence[str], out: Path, settings: Tiling) -> tuple[list[Planned], list[str], list[str]]:
+    """The slides to cut, why others cannot be opened, and notes on the table."""
+    slides, out = _slides(paths, out.resolve()), out.resolve()
+    stated, notes = _stated(slides, settings)
+    planned, skipped = [], []
+    for path, row in zip(slides, stated.to_dict("records"), strict=True):
+        row = {name: None if pd.isna(value) else value for name, value in row.items()}
+        try:
+            microns = open_slide(path).microns
+        except InputError as error:
+            skipped.append(str(error))
+            continue
+        power = 10 / microns if microns else _power(row) or settings.scanned_at
+        if power is None:
+            raise InputError(
+                f"{path.name} does not state its scale. Say what it was scanned at, as in --scanned-at 20"
+            )
+        ratio = power / settings.magnification
+        span = settings.side if abs(ratio - 1) < _SAME_SCALE else round(settings.side * ratio)
+        made_from = short_hash(
+            [path.name, path.stat().st_size, span, settings.side, settings.magnification, settings.cap]
+        )
+        folder = out / path.stem
+        if folder.exists() and not ((folder / RECORD).exists() and read_slide(folder).made_from == made_from):
+            raise InputError(
+                f"{folder} is there already, from another slide or other settings. Choose another folder."
+            )
+        planned.append(
+            Planned(
+                path,
+                folder,
+                span,
+                made_from,
+                {name: row[name] for name in ("label", "patient", "split") if name in row},
+            )
+        )
+    return planned, skipped, notes
+
+
+def _slides(paths: Sequence[str], out: Path) -> list[Path]:
+    found: dict[str, Path] = {}
+    for given in map(folder_path, paths):
+        if (given / "train_images").is_dir():
+            given = given / "train_images"
+        if given == out:
+            raise InputError("The tiles need a folder of their own, not the slides'.")
+        inside = (
+            each for each in sorted(given.glob("[!.]*")) if each.suffix.lower() in SUFFIXES and each.is_file()
+        )
+        for path in inside if given.is_dir() else [given]:
+            if found.setdefault(path.stem.casefold(), path) != path:
+                raise InputError(
+                    f"{path} and {found[path.stem.casefold()]} have one name. Rename one of them."
+                )
+    if not found:
+        raise InputError(f"No slides in {', '.join(paths)}. Expected files ending in {', '.join(SUFFIXES)}.")
+    return list(found.values())
+
+
+def _stated(slides: Sequence[Path], settings: Tiling) -> tuple[pd.DataFrame, list[str]]:
+    root = Path(os.path.commonpath([path.parent for path in slides]))
+    table = folder_path(settings.labels) if settings.labels else None
+    for beside in (root / _UBC_TABLE, root.parent / _UBC_TABLE):
+        if table is None and beside.is_file() and root.name == "train_images":
+            with beside.open("rb") as file:
+                table = beside if _UBC_HEADER in file.readline(200) else None
+    if table is None:
+        return pd.DataFrame({"path": slides}), []
+    stated, matching = match_labels(
+        table, [path.relative_to(root).as_posix() for path in slides], settings.columns, root
+    )
+    return stated.assign(path=slides), [
+        f"{title}: {len(rows):,}, such as {rows[0]}." for title, rows in matching.problems.items()
+    ]
+
+
+def _power(row: dict[str, str | None]) -> float | None:
+    """From a table: its magnification, or UBC-OCEAN's rule."""
+    if (stated := (row.get("magnification") or "").removesuffix("X")).replace(
+        ".", "", 1
+    ).isdecimal() and 1 <= float(stated) <= 100:
+        return float(stated)
+    tma = next((value or "" for name, value in row.items() if name.lower() == f"{EXTRA}is_tma"), "")
+    return {"true": 40, "1": 40, "false": 20, "0": 20}.get(tma.lower())

@@ -1,0 +1,111 @@
+"""Cut slides into a dataset of tiles, at one physical scale."""
+
+import heapq
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from histotopo.cluster import spread
+from histotopo.datasets.tiles import RECORD, THUMBNAIL, Slide, read_slide, tile_name
+from histotopo.errors import InputError
+from histotopo.files import atomically, write_json
+from histotopo.images.thumbnail import png, thumbnail
+from histotopo.progress import Progress, Step, cores, silent, threaded
+from histotopo.slides.plan import Planned, Tiling, plan
+from histotopo.slides.reading import THUMBNAIL_SIDE, Cell, open_slide
+from histotopo.slides.tissue import LEAST_TISSUE, tissue_share, without_padding
+
+
+@dataclass
+class Tiled:
+    slides: list[Slide] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # why, for each slide that gave no tiles
+    notes: list[str] = field(default_factory=list)
+
+
+def tile_slides(
+    paths: Sequence[str],
+    out: Path,
+    settings: Tiling,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> Tiled:
+    """Each slide's folder appears whole, so a second call resumes. One bad slide does not stop the rest."""
+    planned, skipped, notes = plan(paths, out, settings)
+    out.mkdir(parents=True, exist_ok=True)
+    tiled, alone = Tiled([], skipped, notes), len(planned) == 1 and scheduler is None
+    work = partial(_tile_or_explain, settings=settings, progress=progress if alone else silent)
+    progress(Step("Tiling slides", 0, len(planned)))
+    for done, outcome in enumerate(spread(work, planned, scheduler, min(4, cores())), 1):
+        if isinstance(outcome, str):
+            tiled.skipped.append(outcome)
+        else:
+            tiled.slides.append(outcome)
+        progress(Step("Tiling slides", done, len(planned)))
+    if not tiled.slides:
+        raise InputError(" ".join(tiled.skipped[:3]))
+    tiled.slides.sort(key=lambda slide: slide.name)
+    return tiled
+
+
+def _tile_or_explain(planned: Planned, settings: Tiling, progress: Progress) -> Slide | str:
+    try:
+        return _tile(planned, settings, progress)
+    except InputError as error:
+        return str(error)
+
+
+def _tile(planned: Planned, settings: Tiling, progress: Progress) -> Slide:
+    folder, name = planned.folder, planned.folder.name
+    if folder.exists():
+        slide = read_slide(folder)
+        slide = replace(slide, **planned.facts)  # type: ignore[arg-type]
+        write_json(folder / RECORD, asdict(slide))
+        return slide
+    for left in folder.parent.glob(".*"):  # drafts of a run that was killed
+        if left.name[14:] == name and left.is_dir():
+            shutil.rmtree(left, ignore_errors=True)
+    reader = open_slide(planned.path)
+    cells = reader.cells(
+        planned.span, settings.side, lambda row, rows: progress(Step(f"Tiling {name}", row, rows))
+    )
+    with atomically(folder) as draft:
+        draft.mkdir()
+        if not (count := _write_tiles(cells, draft, name, settings)):
+            raise InputError(f"{planned.path} has no tile with enough tissue.")
+        (draft / THUMBNAIL).write_bytes(thumbnail(without_padding(reader.thumbnail()), THUMBNAIL_SIDE))
+        slide = Slide(
+            name, *reader.size, planned.span, f"{settings.magnification:g}X", count, planned.made_from
+        )
+        slide = replace(slide, **planned.facts)  # type: ignore[arg-type]
+        write_json(draft / RECORD, asdict(slide))
+    return slide
+
+
+def _write_tiles(cells: Iterator[Cell], folder: Path, slide: str, settings: Tiling) -> int:
+    """Under a cap, the tiles with the highest seeded lots: an even sample that needs no second pass."""
+    kept: list[tuple[float, str]] = []
+    rng = np.random.default_rng(0)
+
+    def cut(drawn: tuple[float, Cell]) -> tuple[float, str, bytes | None]:
+        lot, (x, y, read) = drawn
+        if tissue_share(pixels := read()) < LEAST_TISSUE:
+            return lot, "", None
+        tile = Image.fromarray(without_padding(pixels)).resize((settings.side,) * 2, Image.Resampling.LANCZOS)
+        return lot, tile_name(slide, x, y), png(np.asarray(tile))
+
+    lots = ((rng.random(), cell) for cell in cells)
+    for lot, name, encoded in threaded(
+        cut, (each for each in lots if len(kept) != settings.cap or each[0] > kept[0][0])
+    ):
+        if encoded:
+            (folder / name).write_bytes(encoded)
+            heapq.heappush(kept, (lot, name))
+            if settings.cap and len(kept) > settings.cap:
+                (folder / heapq.heappop(kept)[1]).unlink()
+    return len(kept)
