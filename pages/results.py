@@ -37,7 +37,7 @@ sections(
         "Confusion matrix": lambda: results.matrix(model, images),
         "All scores": lambda: results.all_scores(model),
         "ROC and precision": lambda: results.tradeoffs(model, colours),
-        "Importance": lambda: results.learning(model),
+        "Importance and loss": lambda: results.learning(model),
         "Mistakes": lambda: results.mistakes(model, images),
         "Other runs": lambda: results.side_by_side(model, found),
         "New images": lambda: results.new_images(model, colours),

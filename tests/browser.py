@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -56,6 +58,9 @@ class Server:
     @property
     def url(self):
         return f"http://127.0.0.1:{self.port}"
+
+    def link(self, role):
+        return re.search(rf"{role} link: (\S+)", self.log.read_text())[1]
 
 
 @contextlib.contextmanager
@@ -145,10 +150,47 @@ class Tab:
         self.page.wait_for_timeout(300)
         self.settle()
 
-    def upload(self, *paths):
-        self.page.locator("input[type=file]").last.set_input_files(list(paths))
+    def upload(self, *paths, nth=-1):
+        self.page.locator("input[type=file]").nth(nth).set_input_files(list(paths))
         self.page.wait_for_timeout(500)
         self.settle()
+
+    def point(self, x, y, nth=0):
+        """Where a chart's data point is on the screen."""
+        self.chart(nth).scroll_into_view_if_needed()
+        script = """(chart, [x, y]) => {
+            const {xaxis, yaxis} = chart._fullLayout, box = chart.getBoundingClientRect();
+            return [box.x + xaxis._offset + xaxis.d2p(x), box.y + yaxis._offset + yaxis.d2p(y)];
+        }"""
+        return self.chart(nth).evaluate(script, [x, y])
+
+    def click_point(self, x, y, nth=0):
+        self.page.mouse.move(*self.point(x, y, nth), steps=3)
+        self.page.wait_for_timeout(250)
+        self.page.mouse.down()
+        self.page.mouse.up()
+        self.page.wait_for_timeout(500)
+        self.settle()
+
+    def drag(self, *points, release=True):
+        first, *rest = (self.point(*each) for each in points)
+        self.page.mouse.move(*first)
+        self.page.mouse.down()
+        for each in rest:
+            self.page.mouse.move(*each, steps=3)
+        if release:
+            self.page.mouse.up()
+            self.page.wait_for_timeout(500)
+            self.settle()
+
+    @property
+    def parameters(self):
+        return dict(parse_qsl(urlsplit(self.page.url).query))
+
+    def download(self, name):
+        with self.page.expect_download() as started:
+            self.page.get_by_role("button", name=name).filter(visible=True).first.click()
+        return Path(started.value.path()).read_bytes()
 
     def sees(self, text):
         wanted = self.page.get_by_text(text).or_(self.page.get_by_test_id("stException"))

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,3 +36,17 @@ def chromium():
         pytest.skip("no Chromium on PATH or in HISTOTOPO_CHROMIUM")
     with browser.launch() as launched:
         yield launched
+
+
+@pytest.fixture(scope="session")
+def weights(tmp_path_factory):
+    """A file of untrained EfficientNet-B0 weights, so that no test needs the model hub."""
+    path = tmp_path_factory.mktemp("weights") / "b0.safetensors"
+    code = (
+        "import sys, timm, torch, safetensors.torch; torch.manual_seed(0);"
+        "network = timm.create_model('efficientnet_b0', bn_momentum=1.0); network(torch.randn(4, 3, 224, "
+        "224));"
+        "safetensors.torch.save_model(network, sys.argv[1])"
+    )
+    subprocess.run([sys.executable, "-c", code, path], check=True)
+    return path

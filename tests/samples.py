@@ -50,3 +50,11 @@ def run(*arguments):
 
 def run_json(*arguments):
     return json.loads(run(*arguments, "--json"))
+
+
+def write_slide(path, size=(900, 700), background=255, tissue=(224, 224, 672, 448)):
+    """A flat slide with one block of stained texture: left, top, right and bottom."""
+    pixels = np.full((*size[::-1], 3), background, np.uint8)
+    left, top, right, bottom = tissue
+    pixels[top:bottom, left:right] = texture(0, 2.0, (bottom - top, right - left)) * [0.9, 0.5, 0.9] + 20
+    return save(path, pixels)

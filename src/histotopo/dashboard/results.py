@@ -55,8 +55,8 @@ def matrix(model: Trained, images: Images) -> None:
             counts = predictions.matrix(guesses)
             live = matrix_scores(counts, target)
             st.caption(
-                "This matrix: "
-                + " · ".join(f"{TITLES[name].lower()} **{value:.3f}**" for name, value in live.items())
+                "In this matrix: "
+                + " · ".join(f"{TITLES[name]} **{value:.3f}**" for name, value in live.items())
             )
         with left:
             cell = scores.confusion_panel(counts, classes, "Predicted class")

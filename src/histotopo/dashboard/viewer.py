@@ -78,7 +78,7 @@ def show(panes: Sequence[Pane], bar: Sequence[int] | None) -> None:
         if isinstance(level := st.session_state["viewer"].threshold, int):
             navigation.set_numbers(threshold=[level])
 
-    (threshold,) = navigation.numbers("threshold", 1) or [int(panes[0].curves[0].argmax())]
+    (threshold,) = navigation.numbers("threshold", 1) or [int(np.quantile(panes[0].channel[::4, ::4], 0.25))]
     sent = [pane.data for pane in panes]
     if bar:
         sent[0] = sent[0] | {"outline": panes[0].outline(bar)}

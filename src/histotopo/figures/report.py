@@ -92,13 +92,11 @@ def write_report(
         *_queries(features, method, contents),
         *_settings(method),
     ]
-    head = (
-        f'<meta charset="utf-8"><title>{title}</title><link rel="icon" href="data:,"><style>{_STYLE}</style>'
-    )
+    head = f'<meta charset="utf-8"><title>{title}</title><link rel="icon" href="data:,">'
+    head += f"<style>{_STYLE}</style><script>{get_plotlyjs()}</script>"
     with atomically(out) as draft:
         draft.write_text(
-            f'<!doctype html><html lang="en">{head}<script>{get_plotlyjs()}</script><body>{"".join(parts)}</body></html>',
-            "utf-8",
+            f'<!doctype html><html lang="en">{head}<body>{"".join(parts)}</body></html>', "utf-8"
         )
 
 

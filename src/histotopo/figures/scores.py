@@ -40,6 +40,7 @@ def confusion_figure(
         "showscale": False,
         "text": text,
         "texttemplate": "%{text}",
+        "textfont": {"size": 16 if len(classes) < 6 else 11},
         "xgap": 2,
         "ygap": 2,
         "hoverinfo": "skip",

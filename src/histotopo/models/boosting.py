@@ -14,6 +14,7 @@ from histotopo.progress import cores
 
 SUFFIX = "ubj"
 TREES = 300
+_VALUES_PER_THREAD = 100_000  # with less to do, threads mostly wait for each other
 _PAPER = {"max_depth": 5, "learning_rate": 0.05, "subsample": 0.9, "colsample_bytree": 0.9}
 
 
@@ -41,13 +42,14 @@ class _Watcher(xgboost.callback.TrainingCallback):
 def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
     vectors, device = examples.inputs.vectors, "CPU" if best_device() == "cpu" else "GPU (CUDA)"
     kept = np.arange(vectors.shape[1])
+    threads = min(cores(), 1 + vectors.size // _VALUES_PER_THREAD)
     selects = settings.features < len(kept)
     watcher = _Watcher(on_loss, device, TREES * (1 + selects))
     parameters: dict[str, Any] = {
         **_PAPER,
         "seed": settings.seed,
         "device": best_device(),
-        "nthread": cores(),
+        "nthread": threads,
     }
     if examples.classes > 2:
         parameters |= {"objective": "multi:softprob", "num_class": examples.classes}
@@ -57,7 +59,7 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
         parameters["base_score"] = 0.5  # the default comes from the classes' shares, and one of them is 0
 
     def boost() -> tuple[xgboost.Booster, np.ndarray]:
-        data = xgboost.QuantileDMatrix(vectors[:, kept], examples.labels, nthread=cores())
+        data = xgboost.QuantileDMatrix(vectors[:, kept], examples.labels, nthread=threads)
         booster = xgboost.train(
             parameters, data, TREES, evals=[(data, "train")], verbose_eval=False, callbacks=[watcher]
         )
@@ -82,19 +84,19 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
 
 def predict(model: bytes, inputs: Inputs, settings: Training) -> np.ndarray:
     booster, kept = _load(model)
-    found = booster.predict(xgboost.DMatrix(inputs.vectors[:, kept]))
+    found = booster.predict(xgboost.DMatrix(inputs.vectors[:, kept], nthread=1))
     return found if found.ndim == 2 else np.c_[1 - found, found]
 
 
 def contributions(model: bytes, vector: np.ndarray, target: int) -> np.ndarray:
     """What each feature adds to the log-odds of one class: XGBoost's own SHAP values."""
     booster, kept = _load(model)
-    shares = booster.predict(xgboost.DMatrix(vector[None, kept]), pred_contribs=True)[0]
+    shares = booster.predict(xgboost.DMatrix(vector[None, kept], nthread=1), pred_contribs=True)[0]
     out = np.zeros(len(vector))
     out[kept] = (shares[target] if shares.ndim == 2 else shares * (1 if target else -1))[:-1]
     return out
 
 
 def _load(model: bytes) -> tuple[xgboost.Booster, list[int]]:
-    booster = xgboost.Booster({"nthread": cores()}, model_file=bytearray(model))
+    booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
     return booster, json.loads(booster.attributes()["kept"] or "")

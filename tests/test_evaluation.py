@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+from histotopo import InputError
+from histotopo.evaluation.choosing import choose_weights
+from histotopo.evaluation.classification import Predictions, difference
+from histotopo.evaluation.retrieval import Ranking
+from histotopo.evaluation.splits import make_split
+
+
+def table_of(labels, patients, **more):
+    names = [str(index) for index in range(len(labels))]
+    columns = {
+        "name": names,
+        "digest": names,
+        "label": labels,
+        "patient": patients,
+        "split": None,
+        "magnification": None,
+    }
+    return pd.DataFrame(columns | more, dtype="str")
+
+
+def predictions_of(classes, seed=0, patients=20):
+    rng = np.random.default_rng(seed)
+    truth = np.arange(200) % len(classes)
+    raw = (rng.random((200, len(classes))) + 0.4 * np.eye(len(classes))[truth]).round(1) + 0.01
+    table = table_of(np.take(classes, truth), np.arange(200) // (200 // patients)).assign(fold=0)
+    return Predictions(table, raw / raw.sum(axis=1, keepdims=True), classes)
+
+
+@pytest.mark.parametrize("classes", [["benign", "malignant"], ["a", "b", "c"]])
+def test_scores_equal_scikit_learns(classes):
+    found = predictions_of(classes)
+    truth, guess, binary = found.truth, found.likeliest, len(classes) == 2
+    average = "binary" if binary else "macro"
+    expected = {
+        "accuracy": metrics.accuracy_score(truth, guess),
+        "balanced_accuracy": metrics.balanced_accuracy_score(truth, guess),
+        "sensitivity": metrics.recall_score(truth, guess, average=average),
+        "precision": metrics.precision_score(truth, guess, average=average),
+        "f1": metrics.f1_score(truth, guess, average=average),
+        "auc": metrics.roc_auc_score(
+            truth, found.probabilities[:, 1] if binary else found.probabilities, multi_class="ovr"
+        ),
+    }
+    assert {name: found.report()[name] for name in expected} == pytest.approx(expected, abs=2e-3)
+
+
+def test_intervals_resample_patients_not_images():
+    table = table_of(["a", "b"] * 100, np.arange(200) // 50).assign(fold=0)
+    right = np.eye(2)[np.arange(200) % 2]
+    right[:50] = 1 - right[:50]  # one patient of four is always wrong
+    report = Predictions(table, right, ["a", "b"]).report()
+    low, high = report["intervals"]["accuracy"]
+    assert (report["resampled"], low <= 0.5, high) == ("4 patients", True, 1)
+
+
+def test_a_run_does_not_differ_from_itself():
+    first, second = predictions_of(["a", "b"]), predictions_of(["a", "b"], 1)
+    assert difference(first, first)["intervals"]["accuracy"] == [0, 0]
+    assert difference(first, second)["accuracy"] == pytest.approx(
+        second.scores()["accuracy"] - first.scores()["accuracy"]
+    )
+
+
+def test_retrieval_scores_of_one_list():
+    ranking = Ranking(
+        table_of(["a"], ["p"]), np.array([0]), np.array([[1, 0, 0]]), np.array([[2, 2]]), ["a", "b"]
+    )
+    report = ranking.report(3)
+    expected = {
+        "precision_at_k": 2 / 3,
+        "majority_accuracy": 1,
+        "hit_at_k": 1,
+        "map_at_k": (1 / 2 + 2 / 3) / 2,
+        "chance": 0.5,
+    }
+    assert {name: report[name] for name in expected} == pytest.approx(expected)
+    assert ranking.chance(2)["hit_at_k"][0] == pytest.approx(5 / 6)
+
+
+def test_the_patient_split_keeps_patients_and_copies_on_one_side():
+    table = table_of(["a"] * 20 + ["b"] * 20, np.arange(40) // 2)
+    table.loc[[0, 10, 39], "digest"] = "copy"
+    for seed in range(10):
+        split = make_split(table, seed=seed)
+        assert sorted(split.scored) == list(range(40))
+        for train, test in split.folds:
+            for column in ("patient", "digest"):
+                assert not set(table[column][train]) & set(table[column][test])
+
+
+def test_rare_classes_and_missing_ids_are_named():
+    split = make_split(table_of(list("aaaabbbbccb"), [*"12345678", "9", "9", None]))
+    notes = " ".join(split.notes)
+    assert split.classes == ["a", "b"]
+    assert all(words in notes for words in ("1 of the images have no patient id", "one patient (c)", "a (4)"))
+
+
+def test_defaults_without_ids():
+    assert make_split(table_of(list("abababab"), None)).description.endswith("patients unknown")
+    given = make_split(table_of(list("ababab"), None, split=["train", "train", "val", "val", "test", "test"]))
+    assert (given.name, given.folds[0].train.tolist(), given.scored.tolist()) == ("given", [0, 1], [4, 5])
+    with pytest.raises(InputError, match="only one class"):
+        make_split(table_of(list("aaaa"), None))
+
+
+def test_weights_move_on_evidence_from_many_patients_only():
+    patients = np.arange(200) // 10
+    everyone = choose_weights([1, 1], lambda weights: np.full(200, weights[0]), patients)
+    one = choose_weights([1, 1], lambda weights: weights[0] * (patients == 0), patients)
+    assert everyone[0] == pytest.approx(1)
+    assert 0.5 < one[0] < 0.8

@@ -1,0 +1,102 @@
+import pandas as pd
+import pytest
+
+from histotopo import InputError, open_dataset
+from tests.samples import run_json, save
+from tests.test_datasets import column, touch
+
+CLEAN = "file,label,patient,site\n001.png,tumour,007,Köln\nb.png,normal,NA,Oslo\nc.png,tumour,007,Oslo\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    root = touch(tmp_path / "set", ["x/001.png", "x/b.png", "y/c.png"])
+
+    def opened(text, encoding="utf-8", **options):
+        (tmp_path / "labels.csv").write_bytes(text.encode(encoding))
+        return open_dataset(root, labels=tmp_path / "labels.csv", **options)
+
+    return opened
+
+
+def assert_clean(dataset):
+    found = [column(dataset, name) for name in ("label", "patient", "table:site")]
+    assert found == [["tumour", "normal", "tumour"], ["007", "NA", "007"], ["Köln", "Oslo", "Oslo"]]
+    assert not dataset.matching.problems
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n"),
+        CLEAN.replace(",", " ,  "),
+        "Our cohort, 2026\n\n" + CLEAN.replace("\n", "\n,,,\n"),
+        CLEAN.replace("file,label,patient", "File Name,Diagnosis,Patient_ID").replace("b.png", "B.PNG"),
+        CLEAN.replace(".png", ""),
+        CLEAN.replace("c.png", "C:\\scans\\y\\c.png").replace("b.png", "./x/b.png"),
+        CLEAN + "c.png,Tumour,007,Oslo\nc.png,tumour,007,Oslo\n",
+    ],
+)
+def test_tables_as_people_save_them(read, text):
+    assert_clean(read(text))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_encodings(read, encoding):
+    assert_clean(read(CLEAN, encoding))
+
+
+def test_a_workbook_with_a_cover_sheet(read, tmp_path):
+    rows = [["Cohort", "", "", ""], [""] * 4, *(line.split(",") for line in CLEAN.split())]
+    with pd.ExcelWriter(tmp_path / "labels.xlsx") as book:
+        pd.DataFrame([["Read me"]]).to_excel(book, sheet_name="Notes", header=False, index=False)
+        pd.DataFrame(rows).to_excel(book, sheet_name="Labels", header=False, index=False)
+    assert_clean(open_dataset(tmp_path / "set", labels=tmp_path / "labels.xlsx"))
+
+
+def test_what_does_not_match_is_listed(read):
+    dataset = read("file,label\nb.png,a\nb.png,z\nc.png,a\nlost.png,a\nelsewhere/001.png,a\n")
+    assert column(dataset, "label") == ["", "", "a"]
+    assert list(dataset.matching.problems.values()) == [
+        ["row 5: lost.png", "row 6: elsewhere/001.png"],
+        ["x/001.png"],
+        ["x/b.png: the rows differ in label"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("file,label,class\nb.png,a,z\n", "could be label or class"),
+        ("b.png,a\nc.png,z\n", "needs a header row"),
+        ("file,colour\nb.png,a\n", "called label"),
+        ("file,label\nb.png,a,z\n", "Row 2 .* more cells"),
+        ('file,label\nb.png,"a\nc.png,z\n', "Row 2 .* never closed"),
+        ("file,label\nlost.png,a\n", "names none of the files"),
+        ("file,label\n", "no rows"),
+        ("", "empty"),
+    ],
+)
+def test_unclear_tables_name_the_cause(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text)
+
+
+def test_a_name_that_two_files_have_is_refused(read, tmp_path):
+    touch(tmp_path / "set", ["y/b.png"])
+    with pytest.raises(InputError, match=r"could be x/b\.png or y/b\.png"):
+        read(CLEAN)
+
+
+def test_columns_can_be_named_and_others_filter(read):
+    assert read(CLEAN, columns="label=site,patient=").counts("label") == {"Köln": 1, "Oslo": 2}
+    assert len(read(CLEAN).select(where=["site=Oslo"])) == 2
+
+
+def test_parts_of_file_names(tmp_path):
+    for name in ("007_tumour_1.png", "008_normal_1.png", "odd.png"):
+        save(tmp_path / "set" / name)
+    info = run_json("info", tmp_path / "set", "--pattern", "{patient}_{class}_*")
+    assert (info["classes"], info["patients"], info["unlabelled"]) == ({"normal": 1, "tumour": 1}, 2, 1)
