@@ -25,14 +25,17 @@ def save(path, pixels=None, **options):
     return path
 
 
-def write_cohort(root, patients=5, images=4, grains=(("coarse", 2.0), ("fine", 0.7))):
+def write_cohort(root, patients=5, images=4, grains=(("coarse", 2.0), ("fine", 0.7)), shape=(48, 48)):
     """class/patient/file, with classes that differ in topology."""
     seed = 0
     for label, grain in grains:
         for patient in range(patients):
             for image in range(images):
                 seed += 1
-                save(root / label / f"patient-{label[0]}{patient}" / f"{image}.png", texture(seed, grain))
+                save(
+                    root / label / f"patient-{label[0]}{patient}" / f"{image}.png",
+                    texture(seed, grain, shape),
+                )
     return root
 
 

@@ -39,7 +39,8 @@ def add_dataset() -> None:
         if way == "A download":
             _download()
             return
-        path = choose_folder("Folder", "add") if way == "A folder" else _upload()
+        with st.container():  # so that what follows keeps its place, and its state
+            path = choose_folder("Folder", "add") if way == "A folder" else _upload()
         if not path:
             st.caption(
                 "BreaKHis, the UBC-OCEAN tiles, Kather 2016, class folders, or any images with a table of "

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from plotly.io import templates
 from plotly.offline import get_plotlyjs
 
 from histotopo.errors import InputError
@@ -110,7 +111,7 @@ def _table(table: pd.DataFrame) -> str:
 
 def _chart(figure: go.Figure, name: str, reading: str = "") -> str:
     config = {"displaylogo": False, "toImageButtonOptions": {"format": "svg", "filename": name}}
-    drawn = figure.update_layout(template="plotly_white").to_html(
+    drawn = figure.update_layout(template=templates["plotly_white"]).to_html(
         full_html=False, include_plotlyjs=False, config=config
     )
     data = base64.b64encode(csv_bytes(figure_table(figure))).decode()

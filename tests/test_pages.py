@@ -1,0 +1,182 @@
+"""Training, results, the map, the inspector, regions, slides and uploads, in Chromium."""
+
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+from histotopo import betti_curves
+from histotopo.images.decode import read_image
+from tests.browser import Tab, serve
+from tests.samples import save, texture, write_cohort, write_slide
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, chromium):
+    """A server whose dataset is extracted and has one run, made through the pages."""
+    root = write_cohort(tmp_path_factory.mktemp("data") / "cohort", shape=(100, 140))
+    with serve(tmp_path_factory.mktemp("home"), root) as server:
+        with Tab(chromium, f"{server.url}/datasets") as tab:
+            tab.click("Extract")
+            tab.sees("The topology is extracted")
+            tab.go("Train")
+            tab.click("Train")
+            tab.sees("Balanced accuracy")
+        server.root = root
+        yield server
+
+
+def test_results(chromium, site, tmp_path):
+    with Tab(chromium, f"{site.url}/results") as tab:
+        headline = tab.text.partition("Split:")[0]
+        tab.click_point(1, 1)
+        assert tab.tiles and all(name.startswith("fine/") for name in tab.tiles)
+        tab.nudge("Decision threshold", "End")
+        assert "Sensitivity 0.000" in tab.text
+        assert tab.text.startswith(headline)
+        assert tab.download("Predictions").count(b"\n") == 41
+        for section in (
+            "All scores",
+            "ROC and precision",
+            "Importance and loss",
+            "Mistakes",
+            "Other runs",
+            "New images",
+        ):
+            tab.press(section)
+        tab.upload(save(tmp_path / "new.png", texture(900, 2.0, (100, 140))))
+        tab.sees("· new")
+        assert "coarse" in tab.page.locator("figure.tile").inner_text()
+        tab.click("Rename or delete")
+        tab.type("Name", "*first*")
+        tab.press("Save")
+        tab.go("Train")
+        assert "*first*" in tab.text
+
+
+def test_the_viewer_counts_as_the_kernel_does(chromium, site):
+    name = "fine/patient-f1/2.png"
+    curves = betti_curves(read_image(site.root / name)[..., 1])
+    with Tab(chromium, f"{site.url}/inspector?dataset=cohort&channel=green&image={name}") as tab:
+        tab.page.locator(".b0").first.filter(has_text=re.compile(r"\d")).wait_for()
+        sweep = """async slider => {
+            const found = [], root = slider.getRootNode();
+            for (let level = 0; level < 256; level += 5) {
+                slider.value = level;
+                slider.dispatchEvent(new Event("input"));
+                await new Promise(requestAnimationFrame);
+                found.push([".b0", ".b1"].map(name => +root.querySelector(name).textContent));
+            }
+            return found;
+        }"""
+        np.testing.assert_array_equal(tab.page.locator("#threshold").evaluate(sweep), curves.T[::5])
+        birth, death = tab.chart().evaluate("c => [c._fullData[2].x[0], c._fullData[2].y[0]]")
+        tab.click_point(birth, death)
+        assert tab.parameters["bar"] == f"1_{birth}_{death}"
+        assert tab.page.locator("#level").inner_text() == str(birth)
+        tab.press("Prediction")
+        tab.sees("did not train on this image")
+        place, push = tab.chart().evaluate("c => [c._fullData[0].x[0], c._fullData[0].y[0]]")
+        tab.click_point(place, push / 2)
+        assert tab.page.locator("#level").inner_text() == str(place % 50 * 255 // 49)
+
+
+def test_the_map(chromium, site):
+    with Tab(chromium, f"{site.url}/map") as tab:
+        tab.sees("UMAP 1")
+        assert "class 100% of the time" in tab.text
+        x, y = np.array(tab.chart().evaluate("c => [[...c._fullData[0].x], [...c._fullData[0].y]]"))
+        (left, right), (low, high) = ((each.min() - 0.02, each.max() + 0.02) for each in (x, y))
+        tab.drag((left, low), (left, high), (right, high), (right, low), (left, low))
+        tab.sees("20 images in the lasso")
+        tab.open(tab.page.url)
+        assert tab.tiles and all(name.startswith("coarse/") for name in tab.tiles)
+        assert tab.download("The selection").count(b"coarse/") == 20
+        tab.press("Click and pan")
+        tab.click_point(x[0], y[0])
+        assert tab.parameters["image"].startswith("coarse/")
+        tab.choose("Colour by", "A run's mistakes")
+        assert "right" in [name for name, _ in tab.traces()]
+
+
+def test_regions_and_why(chromium, site):
+    with Tab(chromium, f"{site.url}/search?mode=Region&window=64") as tab:
+        tab.click("Extract")
+        tab.sees("Nearest regions")
+        tab.drag((10, 10), (50, 60))
+        assert np.allclose(list(map(int, tab.parameters["box"].split("_"))), [30, 35], atol=2)
+        assert len(tab.tiles) == 5 and not any("patient-c0" in name for name in tab.tiles)
+        tab.click("Why?", "link")
+        assert tab.page.locator("figure canvas").filter(visible=True).count() == 2
+
+
+def test_evaluation_comparison_tables_and_report(chromium, site):
+    with Tab(chromium, f"{site.url}/search?mode=Evaluation") as tab:
+        tab.sees("To choose among them fairly")
+        assert "Precision@5 1.000" in tab.text
+        tab.go("Compare")
+        tab.click("Compare")
+        tab.sees("what to expect of the winner")
+        tab.click("Adopt")
+        assert tab.page.title().startswith("Search") and "recipe" in tab.parameters
+        tab.go("Compare")
+        tab.press("The papers' tables")
+        tab.click("Build the tables")
+        tab.sees("no figures for this dataset")
+        tab.go("Betti curves")
+        tab.press("Save")
+        assert b"coarse (20 images, 5 patients)" in tab.download("Its data, as CSV")
+        tab.press("SVG")
+        with tab.page.expect_download() as saved:
+            tab.chart().locator("[data-title^=Download]").first.dispatch_event("click")
+        assert saved.value.suggested_filename == "bands.svg"
+
+
+def test_a_slide_becomes_a_dataset_with_a_heat_map(chromium, site, tmp_path):
+    with Tab(chromium, f"{site.url}/slides") as tab:
+        tab.type("A slide, or a folder of slides", write_slide(tmp_path / "biopsy.png"))
+        tab.choose("Scanned at", "20x")
+        tab.press("Tile")
+        tab.click("Open them as a dataset")
+        tab.click("Extract")
+        tab.sees("The topology is extracted")
+        tab.go("Slides")
+        tab.click_point(560, 336)
+        assert tab.tiles == ["biopsy/biopsy_x448_y224.png"]
+        tab.choose("Show", "A run's prediction")
+        tab.sees("2 new")
+        assert len(json.loads(tab.download("GeoJSON"))["features"]) == 2
+        tab.choose("Show", "Similarity to a query")
+        assert tab.traces()
+
+
+def test_a_zip_and_a_table_are_uploaded(chromium, site, tmp_path):
+    for index in range(4):
+        save(tmp_path / "flat" / f"{index}.png", texture(index))
+    (tmp_path / "t.csv").write_text("image;verdict;site\n0;a;x\n1;a;y\n2;b;x\n3;b;y\n9;b;y\n")
+    with Tab(chromium, f"{site.url}/datasets") as tab:
+        tab.click("Add a dataset")
+        tab.press("An upload")
+        tab.upload(shutil.make_archive(tmp_path / "flat", "zip", tmp_path / "flat"))
+        tab.press("Continue")
+        tab.press("Labels from a table or from file names")
+        tab.upload(tmp_path / "t.csv")
+        tab.sees("Choose the columns above")
+        tab.choose("Label", "verdict")
+        tab.sees("4 images, 2 classes")
+        tab.sees("Rows without a file: 1")
+        tab.press("Add")
+        tab.choose("Only", "site=x")
+        assert tab.tiles == ["0.png", "2.png"]
+
+
+@pytest.mark.parametrize("page", ["map", "inspector", "search", "results", "compare"])
+def test_an_edited_link_gives_a_working_page(chromium, site, page):
+    query = (
+        "image=gone&run=gone&recipe=gone&bar=9_x&cell=7_7&threshold=999&lasso=a_1&k=-3&beside=gone&layout=PCA"
+    )
+    with Tab(chromium, f"{site.url}/{page}?dataset=cohort&{query}") as tab:
+        assert not tab.page.get_by_test_id("stAlertContentError").count()
+        assert page == "compare" or (tab.traces() and "in this link" in tab.text)
