@@ -17,7 +17,14 @@ view = current_view()
 features = require_features(view, Control("colour"))
 with header:
     images = [choose_image(view, features)]
-    if "beside" in st.query_params:
+    if "crop" in st.query_params:
+        st.button(
+            "Whole images",
+            icon=":material/zoom_out_map:",
+            on_click=navigation.set_parameters,
+            kwargs={"crop": None},
+        )
+    elif "beside" in st.query_params:
         st.button(
             "Only one", icon=":material/close:", on_click=navigation.set_parameters, kwargs={"beside": None}
         )

@@ -16,6 +16,6 @@ if view and "slide" in view.dataset.table:
 if access.is_owner():
     drawers["Tile slides"] = slides.tiling
 if drawers:
-    sections("slides", drawers)
+    sections("slide-view" if "Slide view" in drawers else "tiling", drawers)
 else:
     st.info("This dataset was not cut from slides, so there is none to show. Choose another in the sidebar.")

@@ -78,7 +78,10 @@ def test_the_viewer_counts_as_the_kernel_does(chromium, site):
         assert tab.page.locator("#level").inner_text() == str(birth)
         tab.press("Prediction")
         tab.sees("did not train on this image")
-        place, push = tab.chart().evaluate("c => [c._fullData[0].x[0], c._fullData[0].y[0]]")
+        place, push = max(
+            tab.chart().evaluate("c => [...c._fullData[0].x].map((x, i) => [x, c._fullData[0].y[i]])"),
+            key=lambda bar: bar[1],
+        )
         tab.click_point(place, push / 2)
         assert tab.page.locator("#level").inner_text() == str(place % 50 * 255 // 49)
 

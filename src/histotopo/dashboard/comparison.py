@@ -63,7 +63,8 @@ def recipes(view: View) -> None:
                 st.caption(
                     "The top score is flattered by having been picked. Here each fold picked on its "
                     "training rows "
-                    f"alone ({plain(', '.join(row['picks']))}): this is what to expect of the winner."
+                    f"alone ({plain(', '.join(dict.fromkeys(row['picks'])))}): this is what to expect of "
+                    "the winner."
                 )
 
 

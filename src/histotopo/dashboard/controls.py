@@ -65,7 +65,11 @@ def csv_button(label: str, table: Callable[[], pd.DataFrame], name: str) -> None
 def chart(figure: go.Figure, key: str, reading: str = "", **options: Any) -> None:
     """A figure, over the sentence that says how to read it and the ways to save it."""
     picture = {"format": st.session_state.get(f"format-{key}", "PNG").lower(), "filename": key, "scale": 3}
-    config = {"displaylogo": False, "toImageButtonOptions": picture} | options.pop("config", {})
+    config = {
+        "displaylogo": False,
+        "toImageButtonOptions": picture,
+        "modeBarButtons": [["toImage", "resetScale2d"]],
+    } | options.pop("config", {})
     with st.container(gap="xxsmall"):
         st.plotly_chart(figure, config=config, key=f"chart-{key}", **options)
         with st.container(horizontal=True, horizontal_alignment="right", wrap=False):

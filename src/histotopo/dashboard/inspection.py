@@ -31,9 +31,14 @@ _STANDING = {
 
 def pane_of(features: Features, image: Query, filtration: Filtration, slot: int) -> Pane:
     """Kept with the visitor, never shared: it may be an upload."""
-    key, kept = (image.name, image.digest, filtration), st.session_state.setdefault("panes", {})
+    crop = navigation.numbers("crop", 5)  # a side, then a corner for each of two images
+    key, kept = (image.name, image.digest, filtration, crop), st.session_state.setdefault("panes", {})
     if kept.get(slot, [None])[0] != key:
-        kept[slot] = key, Pane(image.name, image.read(features), filtration)
+        pixels = image.read(features)
+        if crop:
+            side, x, y = crop[0], *crop[1 + 2 * slot : 3 + 2 * slot]
+            pixels = region if (region := pixels[y : y + side, x : x + side]).size else pixels
+        kept[slot] = key, Pane(image.name, pixels, filtration)
     return kept[slot][1]
 
 
@@ -72,6 +77,9 @@ def bars(pane: Pane) -> None:
 
 
 def reasons(view: View, pane: Pane) -> None:
+    if "crop" in st.query_params:
+        st.caption("Predictions are of whole images.")
+        return
     if not (found := runs.runs_of(view.entry, "topoc-1")):
         st.caption("Train TopOC-1 on this dataset, and its reasons for this image appear here.")
         navigation.link("train")

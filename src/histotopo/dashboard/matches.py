@@ -81,17 +81,19 @@ def of_region(view: View, windows: Windows, k: int, same_patient: bool) -> None:
         figure, key=f"chart-{key}", on_select=keep_box, selection_mode="box", config={"displayModeBar": False}
     )
     st.markdown("**Nearest regions**, one an image. :gray[Drag a box above: it snaps to the window's size.]")
-    _results(view, query, search_regions(features, query, corner, windows, k, same_patient))
+    _results(view, query, search_regions(features, query, corner, windows, k, same_patient), corner)
 
 
 def _own_name(query: Query) -> str | None:
     return query.name if query.pixels is None else None
 
 
-def _results(view: View, query: Query, results: pd.DataFrame) -> None:
+def _results(view: View, query: Query, results: pd.DataFrame, corner: tuple[int, int] | None = None) -> None:
     def links(row: pd.Series, key: str) -> None:
         why = {"image": _own_name(query), "beside": row["name"]}
         box = f"{row['left'] + row['side'] // 2}_{row['top'] + row['side'] // 2}" if "side" in row else None
+        if corner:
+            why["crop"] = "_".join(map(str, (row["side"], *corner, row["left"], row["top"])))
         gallery.links(row["name"], key, why=why, box=box)
 
     wrong = results["label"].notna() & (results["label"] != query.label) & (query.label is not None)

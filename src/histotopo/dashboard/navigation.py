@@ -31,6 +31,7 @@ _OF_ONE_DATASET = (
     "other",
     "cell",
     "box",
+    "crop",
     "bar",
     "lasso",
     "slide",

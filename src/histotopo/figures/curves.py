@@ -13,7 +13,7 @@ from histotopo.figures.style import DIMENSIONS, NEUTRAL, Colours, faded, figure,
 from histotopo.topology.recipe import Recipe
 from histotopo.topology.vectors import thresholds
 
-ALONG_CURVES = "Each stretch runs from low thresholds to high"
+ALONG_CURVES = "Thresholds, low to high in each"
 Stretches = Sequence[tuple[str, int]]
 
 _DASHES = ("dot", "dash", "dashdot", "longdash")

@@ -147,7 +147,7 @@ def trend_figure(scores: pd.DataFrame, x: str, y: str, log: bool = False) -> go.
     traces[0] |= {"mode": "lines+markers"}
     traces[-1]["line"] = {"color": NEUTRAL, "dash": "dot"}
     axis = {"type": "log", "tickvals": scores.index.tolist()} if log else {}
-    return figure(traces, x, y, 300, xaxis=axis, yaxis={"range": [0, 1.02]}, hovermode="x unified")
+    return figure(traces, x, y, 330, xaxis=axis, hovermode="x unified")
 
 
 def intervals_figure(rows: Sequence[Mapping[str, Any]], title: str, chance: float) -> go.Figure:
