@@ -123,7 +123,11 @@ def test_a_link_reproduces_the_view_and_an_upload_stays_private(chromium, shared
             guest.click("Upload")
             guest.upload(save(tmp_path / "mine.png", texture(900, 0.7)))
             assert guest.tiles[0] == "mine.png"
-            assert not [url for url in guest.requests if url.startswith(f"{shared.url}/media/") and not url.endswith(".svg")]
+            assert not [
+                url
+                for url in guest.requests
+                if url.startswith(f"{shared.url}/media/") and not url.endswith(".svg")
+            ]
             with Tab(chromium, f"{guest.page.url}&{urlsplit(shared.link('Guest')).query}") as other:
                 assert "mine.png" not in other.tiles
     assert not list(shared.home.rglob("mine*"))

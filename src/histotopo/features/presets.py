@@ -33,7 +33,14 @@ STAIN = Recipe(
 )
 STRUCTURE = replace(STAIN, grid="quantile")
 ROBUST = Blend(("stain", "structure"), (STAIN, STRUCTURE), (0.5, 0.5))
-AUTO = Blend(("stain", "structure", "backbone"), (STAIN, STRUCTURE, Backbone()), (0.3, 0.3, 0.4), learn=True)
+# Eosin follows the slide on some datasets and the class on others, so only labels can say what it is worth.
+EOSIN = replace(STAIN, channels=("eosin",))
+AUTO = Blend(
+    ("stain", "eosin", "structure", "backbone"),
+    (STAIN, EOSIN, STRUCTURE, Backbone()),
+    (0.25, 0.1, 0.25, 0.4),
+    learn=True,
+)
 PRESETS: dict[str, Method] = {
     **PAPERS,
     "robust": ROBUST,
@@ -41,6 +48,7 @@ PRESETS: dict[str, Method] = {
     "auto": AUTO,
     "stain": STAIN,
     "structure": STRUCTURE,
+    "eosin": EOSIN,
 }
 COMPARED = ("thir", "topoc", "robust")
 ABOUT = {
@@ -49,9 +57,11 @@ ABOUT = {
     "thir": "THIR as published: holes only, at 240 × 240. Choose it to compare with the paper.",
     "robust": "Stain and structure together. Suits unseen patients; needs no labels and no network.",
     "backbone": "A pretrained network's embedding, with no topology. Slow to extract without a GPU.",
-    "auto": "Stain, structure and backbone, weighed for this dataset's labels. Suits labelled data.",
+    "auto": "Stains, structure and backbone, weighed for this dataset's labels. Suits labelled data.",
     "stain": "Half of robust: nuclei and gaps at three scales, at fixed stain intensities.",
     "structure": "Half of robust: the same, at each image's own quantiles, so stain strength matters little.",
+    "eosin": "Part of auto: as stain, in the eosin channel. It shows cytoplasm and stroma, and varies by "
+    "slide.",
 }
 
 

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 import xgboost
 
+from histotopo.features.methods import Control
 from histotopo.models.settings import Examples, Fitted, Inputs, OnLoss, Training
 from histotopo.progress import cores
 
 SUFFIX = "ubj"
 TREES = 300
 _VALUES_PER_THREAD = 100_000  # with less to do, threads mostly wait for each other
+# A control is fitted beside every run, so it takes larger steps over coarser bins.
+_CONTROL_TREES, _CONTROL = 75, {"learning_rate": 0.2, "max_bin": 32}
 _PAPER = {"max_depth": 5, "learning_rate": 0.05, "subsample": 0.9, "colsample_bytree": 0.9}
 
 
@@ -44,9 +47,12 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
     kept = np.arange(vectors.shape[1])
     threads = min(cores(), 1 + vectors.size // _VALUES_PER_THREAD)
     selects = settings.features < len(kept)
-    watcher = _Watcher(on_loss, device, TREES * (1 + selects))
+    trees, changes = (_CONTROL_TREES, _CONTROL) if isinstance(settings.method, Control) else (TREES, {})
+    watcher = _Watcher(on_loss, device, trees * (1 + selects))
     parameters: dict[str, Any] = {
         **_PAPER,
+        "max_bin": 256,
+        **changes,
         "seed": settings.seed,
         "device": best_device(),
         "nthread": threads,
@@ -59,9 +65,11 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
         parameters["base_score"] = 0.5  # the default comes from the classes' shares, and one of them is 0
 
     def boost() -> tuple[xgboost.Booster, np.ndarray]:
-        data = xgboost.QuantileDMatrix(vectors[:, kept], examples.labels, nthread=threads)
+        data = xgboost.QuantileDMatrix(
+            vectors[:, kept], examples.labels, nthread=threads, max_bin=parameters["max_bin"]
+        )
         booster = xgboost.train(
-            parameters, data, TREES, evals=[(data, "train")], verbose_eval=False, callbacks=[watcher]
+            parameters, data, trees, evals=[(data, "train")], verbose_eval=False, callbacks=[watcher]
         )
         gains = np.zeros(vectors.shape[1])
         for feature, gain in booster.get_score(importance_type="gain").items():
@@ -76,7 +84,7 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
     booster.set_param({"device": "cpu"})
     details = {
         "device": device,
-        "losses": watcher.losses[-TREES:],
+        "losses": watcher.losses[-trees:],
         "importance": (gains / (gains.sum() or 1)).tolist(),
     }
     return Fitted(bytes(booster.save_raw(SUFFIX)), details)

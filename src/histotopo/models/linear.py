@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import safetensors.numpy
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
 from histotopo.evaluation.choosing import choose_weights
@@ -68,9 +68,13 @@ def _weigh(examples: Examples, scaling: Scaling, default: np.ndarray, folds: lis
         used = np.flatnonzero(stretch)
         guesses = []
         for gram, moments, asked, present in systems:
-            system = gram[np.ix_(used, used)] + np.diag(_RIDGE / stretch[used].astype(float) ** 2)
+            system = gram[np.ix_(used, used)] + np.diag(_RIDGE / stretch[used] ** 2)
             guesses.append(
-                present[(asked[:, used] @ solve(system, moments[used], assume_a="pos")).argmax(axis=1)]
+                present[
+                    (
+                        asked[:, used] @ cho_solve(cho_factor(system, check_finite=False), moments[used])
+                    ).argmax(axis=1)
+                ]
             )
         return (np.concatenate(guesses) == labels[scored]) * _balance(labels[scored])
 

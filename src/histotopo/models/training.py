@@ -91,7 +91,7 @@ class Trial:
             backbone_keys(self.settings),
             self.split.fingerprint,
         )
-        found = Result("probabilities1", *depends).ensure(
+        found = Result("probabilities2", *depends).ensure(
             lambda: {"probabilities": np.concatenate([each for _, each in self.fits(progress)])}
         )
         return self.predictions(found["probabilities"])
