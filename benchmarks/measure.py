@@ -1,5 +1,6 @@
 """What the benchmarks share: timing, memory, and larger datasets made from real images."""
 
+import contextlib
 import os
 import statistics
 import subprocess
@@ -9,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import psutil
 from PIL import Image
 
 from histotopo import open_dataset
@@ -25,8 +27,20 @@ def side_by_side(*works: Callable[[], object], rounds: int = 5) -> list[float]:
     return [statistics.median(taken[1:]) for taken in times]
 
 
-def process(*arguments: object) -> tuple[float, float]:
-    """The seconds and peak megabytes of a new Python process."""
+def process(*arguments: object, together: bool = False) -> tuple[float, float]:
+    """The seconds and peak megabytes of a new Python process; `together`, summed with its helpers'."""
+    if together:
+        began, peak, running = (
+            time.perf_counter(),
+            0,
+            psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL),
+        )
+        while running.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(each.memory_info().rss for each in (running, *running.children(True))))
+            time.sleep(0.1)
+        assert running.returncode == 0
+        return time.perf_counter() - began, peak / 2**20
     # A child's peak starts at its parent's, so a small parent stands in between.
     code = (
         "import resource, subprocess, sys, time; began = time.perf_counter();"
@@ -56,12 +70,10 @@ def grown(kather: Path, count: int, scratch: Path, side: int = 150) -> Path:
         rows = (
             open_dataset(kather).table.sample(frac=1, random_state=0)[["path", "label", "patient"]].to_numpy()
         )
-        for index in range(count):
-            copy, row = divmod(index, len(rows))
-            path, label, patient = rows[row]
-            target = root / label / f"patient-{patient}-{copy}" / f"{index}.bmp"
-            target.parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(np.roll(Image.open(path), (11 * copy, 37 * copy), (0, 1))[:side, :side]).save(
-                target
-            )
+        for row, (path, label, patient) in enumerate(rows[:count]):
+            pixels = np.asarray(Image.open(path))
+            for copy, index in enumerate(range(row, count, len(rows))):
+                target = root / label / f"patient-{patient}-{copy}" / f"{index}.bmp"
+                target.parent.mkdir(parents=True, exist_ok=True)
+                Image.fromarray(np.roll(pixels, (11 * copy, 37 * copy), (0, 1))[:side, :side]).save(target)
     return root

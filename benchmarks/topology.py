@@ -45,8 +45,9 @@ def peer_vector(path: str) -> np.ndarray:
 def files(name: str, paths: list[str]) -> None:
     assert (peer_vector(paths[0]) == BettiFeatures().transform(paths[:1])).all()
     with ThreadPoolExecutor(cores()) as pool:
-        ours, theirs, decoding = side_by_side(
+        ours, robust, theirs, decoding = side_by_side(
             lambda: BettiFeatures().transform(paths),
+            lambda: BettiFeatures("robust").transform(paths),
             lambda: list(pool.map(peer_vector, paths)),
             lambda: list(threaded(lambda path: read_image(path).shape, paths)),
             rounds=3,
@@ -55,6 +56,7 @@ def files(name: str, paths: list[str]) -> None:
         f"{len(paths):,} {name} files to `topoc` vectors",
         f"{ours:.2f} s, {theirs / ours:.1f}x Pillow and the peer; {ours / decoding:.1f} times decoding alone",
     )
+    report("the same to `robust` vectors", f"{robust:.2f} s, {robust / ours:.1f} times as long")
 
 
 def cached(root: Path) -> None:

@@ -91,7 +91,7 @@ def serve(home, *arguments, command=None, env=None):
 class Tab:
     """One visitor's page. Every action waits for the page to settle, and fails on an exception in it."""
 
-    def __init__(self, chromium, url, dark=False):
+    def __init__(self, chromium, url, dark=False, wait=True):
         self.context = chromium.new_context(
             viewport={"width": 1366, "height": 768},
             color_scheme="dark" if dark else "light",
@@ -101,7 +101,7 @@ class Tab:
         self.page.set_default_timeout(PATIENCE)
         self.requests = []
         self.page.on("request", lambda request: self.requests.append(request.url))
-        self.open(url)
+        (self.open if wait else self.page.goto)(url)
 
     def __enter__(self):
         return self
