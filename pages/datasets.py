@@ -7,7 +7,7 @@ import streamlit as st
 from histotopo.dashboard import access, adding, contents, gallery, manage, navigation
 from histotopo.dashboard.controls import sections
 from histotopo.dashboard.extraction import cached_features, extraction_panel
-from histotopo.dashboard.text import plain
+from histotopo.dashboard.text import plain, shown_errors
 from histotopo.dashboard.view import current_view
 from histotopo.features.presets import USUAL
 from histotopo.workspace.registry import DEMO_ID
@@ -25,41 +25,44 @@ with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Remove", icon=":material/delete:"):
             manage.remove_dataset(entry)
 
-view = current_view()
-features = cached_features(view)
-dataset = features.dataset if features else view.dataset
-table = dataset.table
-levels = [str(level.role) for level in dataset.levels if not dataset.tasks]
-how = f", with folders read as {' / '.join(levels)}" * any(role != "ignore" for role in levels)
-st.caption(
-    f"{dataset.layout}{how}." + f" In {plain(dataset.root)}" * (access.is_owner() and not view.is_demo)
-)
-
-numbers, status = st.columns([5, 4], vertical_alignment="center")
-with numbers, st.container(horizontal=True):
-    st.metric("Images", f"{len(dataset):,}")
-    st.metric("Classes", len(dataset.classes))
-    st.metric("Patients", f"{table['patient'].nunique():,}" if table["patient"].count() else "unknown")
-    st.metric("Skipped files", f"{len(dataset.skipped):,}")
-with status, st.container(border=True):
-    if features and all(features.has(preset) for preset in USUAL):
-        st.write(":green[:material/check_circle:] The topology is extracted.")
-        with st.container(horizontal=True):
-            navigation.link("curves")
-            navigation.link("search")
-    else:
-        extraction_panel(view)
-
-drawers = {
-    "Gallery": lambda: gallery.browse(view, table, "gallery"),
-    "Counts": lambda: contents.counts(view, table),
-    "Audit": lambda: contents.findings(view, features),
-    "Skipped files": lambda: contents.skipped(dataset, features is not None),
-}
-if matching := dataset.matching:
-    drawers["Label table"] = partial(contents.label_table, matching)
+body = st.container()
 if access.is_owner():
-    drawers["Report"] = lambda: manage.report_panel(view)
-sections("section", drawers)
-if access.is_owner():
-    manage.cache_panel()
+    manage.cache_panel()  # first, so that a damaged cache can be cleared whatever it breaks
+
+with body, shown_errors():
+    view = current_view()
+    features = cached_features(view)
+    dataset = features.dataset if features else view.dataset
+    table = dataset.table
+    levels = [str(level.role) for level in dataset.levels if not dataset.tasks]
+    how = f", with folders read as {' / '.join(levels)}" * any(role != "ignore" for role in levels)
+    st.caption(
+        f"{dataset.layout}{how}." + f" In {plain(dataset.root)}" * (access.is_owner() and not view.is_demo)
+    )
+
+    numbers, status = st.columns([5, 4], vertical_alignment="center")
+    with numbers, st.container(horizontal=True):
+        st.metric("Images", f"{len(dataset):,}")
+        st.metric("Classes", len(dataset.classes))
+        st.metric("Patients", f"{table['patient'].nunique():,}" if table["patient"].count() else "unknown")
+        st.metric("Skipped files", f"{len(dataset.skipped):,}")
+    with status, st.container(border=True):
+        if features and all(features.has(preset) for preset in USUAL):
+            st.write(":green[:material/check_circle:] The topology is extracted.")
+            with st.container(horizontal=True):
+                navigation.link("curves")
+                navigation.link("search")
+        else:
+            extraction_panel(view)
+
+    drawers = {
+        "Gallery": lambda: gallery.browse(view, table, "gallery"),
+        "Counts": lambda: contents.counts(view, table),
+        "Audit": lambda: contents.findings(view, features),
+        "Skipped files": lambda: contents.skipped(dataset, features is not None),
+    }
+    if matching := dataset.matching:
+        drawers["Label table"] = partial(contents.label_table, matching)
+    if access.is_owner():
+        drawers["Report"] = lambda: manage.report_panel(view)
+    sections("section", drawers)

@@ -15,11 +15,21 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "histotopo " in "".join(blocks(page, "sh"))], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if "histotopo " in "".join(blocks(page, "sh"))],
+    ids=lambda page: page.name,
+)
 def test_examples(page, cohort, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("histotopo.search.layout.FEWEST_FOR_UMAP", 99)  # compiling UMAP is tested once, in the browser
-    names = {"DATASET": str(cohort), "IMAGE": next(cohort.rglob("*.png")), "SLIDE": write_slide(tmp_path / "s.png")}
+    monkeypatch.setattr(
+        "histotopo.search.layout.FEWEST_FOR_UMAP", 99
+    )  # compiling UMAP is tested once, in the browser
+    names = {
+        "DATASET": str(cohort),
+        "IMAGE": next(cohort.rglob("*.png")),
+        "SLIDE": write_slide(tmp_path / "s.png"),
+    }
     for line in "".join(blocks(page, "sh")).splitlines():
         if line.startswith("histotopo ") and not line.startswith("histotopo serve"):
             assert run(*(names.get(word, word) for word in shlex.split(line)[1:]))

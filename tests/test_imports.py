@@ -43,7 +43,7 @@ def test_download(mirror, name, capsys):
 
 @pytest.mark.parametrize(
     ("name", "file", "cause"),
-    [("kather", "kather.zip", "checksum"), ("breakhis", "breakhis.tar.gz", "bytes came")],
+    [("kather", "kather.zip", "checksum"), ("breakhis", "breakhis.tar.gz", "cannot be unpacked")],
 )
 def test_a_bad_download_leaves_nothing(mirror, tmp_path, name, file, cause):
     (tmp_path / file).write_bytes(b"something else")

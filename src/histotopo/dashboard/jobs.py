@@ -62,7 +62,7 @@ def offer(job: Job, label: str) -> None:
     if kind.small and (other := _small_job()):
         _wait_for(other)
         return
-    if not (kind.small or access.is_owner()):
+    if not _may_start(job):
         st.info("Only the owner of this demo can start this. Ask them, or choose other settings.")
         return
     if status.state == "failed":
@@ -86,10 +86,10 @@ def offer(job: Job, label: str) -> None:
 
 
 def awaited(job: Job, ready: Callable[[], T | None], label: str) -> T | None:
-    """What a small job leaves in the cache. Until it is there, the job starts unasked, once, and is shown."""
+    """What a job leaves in the cache. Until it is there, the job starts unasked, once, and is shown."""
     state = job.status().state  # first, or a job that ends in between would seem to have left nothing
     if (found := ready()) is None:
-        if state in ("new", "done") and job.id not in _mine():
+        if state in ("new", "done") and job.id not in _mine() and _may_start(job):
             start(job)
         offer(job, label)
     return found
@@ -110,6 +110,10 @@ def running_for(kind: str, path: str) -> Job | None:
     """A job of one kind that is at work on a dataset, whatever its settings."""
     alike = (job for job in running_jobs() if job.request["kind"] == kind)
     return next((job for job in alike if (about := selection_of(job)) and about.source.path == path), None)
+
+
+def _may_start(job: Job) -> bool:
+    return kind_of(job).small or access.is_owner()
 
 
 def _mine() -> set[str]:

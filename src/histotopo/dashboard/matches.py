@@ -6,10 +6,11 @@ import streamlit as st
 from histotopo.dashboard import gallery, navigation, scores
 from histotopo.dashboard.chooser import choose_image, query_tile
 from histotopo.dashboard.controls import chart
-from histotopo.dashboard.extraction import require_features
+from histotopo.dashboard.extraction import extraction_panel, require_features
 from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View
 from histotopo.evaluation.choosing import in_words
+from histotopo.features.extraction import NotExtracted
 from histotopo.features.methods import Blend, Method, Windows
 from histotopo.features.store import Features
 from histotopo.figures.curves import Line, stretches_of, vectors_figure
@@ -81,7 +82,10 @@ def of_region(view: View, windows: Windows, k: int, same_patient: bool) -> None:
         figure, key=f"chart-{key}", on_select=keep_box, selection_mode="box", config={"displayModeBar": False}
     )
     st.markdown("**Nearest regions**, one an image. :gray[Drag a box above: it snaps to the window's size.]")
-    _results(view, query, search_regions(features, query, corner, windows, k, same_patient), corner)
+    try:
+        _results(view, query, search_regions(features, query, corner, windows, k, same_patient), corner)
+    except NotExtracted:  # the index is read only now, so only now can damage to it show
+        extraction_panel(view, windows)
 
 
 def _own_name(query: Query) -> str | None:

@@ -1,5 +1,6 @@
 """Unpacking a zip or tar file. Only plain files are written, and only inside the target folder."""
 
+import gzip
 import shutil
 import tarfile
 import zipfile
@@ -46,12 +47,17 @@ def unzip(archive: Path | IO[bytes], target: Path, progress: Progress = silent) 
 
 def untar(archive: Path, target: Path, progress: Progress = silent) -> None:
     try:
-        with archive.open("rb") as file, tarfile.open(fileobj=file, mode="r|*") as opened:
+        with (
+            archive.open("rb") as file,
+            gzip.open(file) as plain,
+            tarfile.open(fileobj=plain, mode="r|") as opened,
+        ):
             for member in _files(opened):
                 if source := opened.extractfile(member):
                     write_new(source, inside(target, member.name))
                 progress(Step("Unpacking, in MB", file.tell() // 10**6, archive.stat().st_size // 10**6))
-    except (tarfile.TarError, zlib.error, EOFError) as error:
+            plain.read(2**20)  # gzip checks what it has read only at its end
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise InputError(f"The archive cannot be unpacked: {error}.") from error
 
 

@@ -14,7 +14,7 @@ class Public:
 
     @property
     def notice(self) -> str:
-        checked = "" if self.sha256 else " No checksum is known, so only its size can be checked."
+        checked = "" if self.sha256 else " No checksum is known for it."
         return f"{self.title}, {self.size / 1e6:,.0f} MB.{checked} Terms: {self.terms} Cite: {self.citation}"
 
 

@@ -164,7 +164,7 @@ KINDS = {
     "train": Kind("Training", _train, resumes=False),
     "evaluate": Kind("Evaluation", _evaluate, small=True),
     "map": Kind("UMAP", _map, small=True, resumes=False),
-    "predict": Kind("Prediction", _predict, small=True, resumes=False),
+    "predict": Kind("Prediction", _predict, resumes=False),
     "report": Kind("Writing the report", _report),
     "tile": Kind("Tiling", _tile),
     "download": Kind("Download", _download, resumes=False),

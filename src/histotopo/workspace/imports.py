@@ -51,11 +51,6 @@ def download(public: Public, parent: Path | None = None, progress: Progress = si
             raise InputError(
                 f"What came from {public.url} does not have {public.title}'s checksum, and was deleted."
             ) from error
-        if (size := archive.stat().st_size) != public.size:
-            raise InputError(
-                f"{size:,} bytes came from {public.url}, and {public.title} has {public.size:,}. They were "
-                "deleted."
-            )
         (unzip if public.url.lower().partition("?")[0].endswith(".zip") else untar)(archive, draft, progress)
         list_images(draft)
     return target
