@@ -25,6 +25,7 @@ from histotopo.models.settings import Training
 from histotopo.models.training import train
 from histotopo.search.layout import pca_layout
 from histotopo.search.query import query_from_row, search
+from histotopo.workspace.cache import clear_cache
 from histotopo.workspace.registry import Selection, Source
 from histotopo.workspace.runs import Run, list_runs
 from tests.browser import Tab, launch, serve
@@ -32,6 +33,7 @@ from tests.samples import save
 
 TARGETS = {
     "chart": "document.querySelector('.js-plotly-plot .main-svg')?.innerHTML",
+    "map": "/PCA 1|UMAP 1/.test(document.querySelector('.xtitle')?.textContent)",
     "tiles": "[...document.querySelectorAll('figure.tile img')].map(each => each.alt).join()",
     "page": "document.title + (document.querySelector('[data-testid=stMain]')?.innerText ?? '')"
     " + document.querySelectorAll('.js-plotly-plot .main-svg, figure.tile').length",
@@ -79,14 +81,14 @@ def slide(tab: Tab, label: str, share: float, target: str) -> float:
         tab.page.get_by_test_id("stSlider").filter(has=thumb).first.bounding_box(),
     )
     y = box["y"] + box["height"] / 2
-    tab.page.mouse.move(box["x"] + box["width"] / 2, y)
+    tab.page.mouse.move(box["x"] + 4, y)
     tab.page.mouse.down()
     tab.page.mouse.move(track["x"] + share * track["width"], y, steps=2)
     return timed(tab, tab.page.mouse.up, target)
 
 
-def visit(tab: Tab, title: str) -> float:
-    return timed(tab, tab.page.get_by_test_id("stSidebar").get_by_role("link", name=title).click, "page")
+def visit(tab: Tab, title: str, target: str = "page") -> float:
+    return timed(tab, tab.page.get_by_test_id("stSidebar").get_by_role("link", name=title).click, target)
 
 
 def query(tab: Tab) -> float:
@@ -106,17 +108,18 @@ def in_browser(chromium, home: Path, root: Path) -> dict[str, str]:
     with serve(home, root) as server, Tab(chromium, server.url, wait=False) as tab:
         tab.page.wait_for_selector(".js-plotly-plot .scatterlayer path", state="attached")
         found = {"`serve` to the first chart": f"{time.perf_counter() - began:.1f} s"}
-        tab.open(f"{server.url}/?layout=PCA&target=01_TUMOR")
+        tab.settle()
         for share in (0.3, 0.15, 0.35, 0.2, 0.4):
             taken["resolution to bands"].append(slide(tab, "Resolution", share, "chart"))
             taken["range to bands"].append(slide(tab, "Threshold range", share, "chart"))
-        taken["the Map, first time"].append(visit(tab, "Map"))
+        taken["the Map's first picture"].append(visit(tab, "Map", "map"))
+        tab.sees("UMAP 1")
         for edge in (0.3, 0.5, 0.7):
             tab.drag((0, 0), (0, 1), (edge, 1), (edge, 0), release=False)
             taken["lasso to gallery"].append(timed(tab, tab.page.mouse.up, "tiles"))
-        tab.open(f"{server.url}/search?layout=PCA&target=01_TUMOR")
+        tab.go("Search")
         taken["query to thumbnails"] = [query(tab) for _ in range(5)]
-        visit(tab, "Results")
+        tab.open(f"{server.url}/results?target=01_TUMOR")
         taken["decision threshold to matrix"] = [
             slide(tab, "Decision", share, "chart") for share in (0.2, 0.8, 0.3, 0.9, 0.1)
         ]
@@ -181,6 +184,7 @@ def in_python(root: Path, run: Run) -> dict[str, str]:
 
 def main(kather: str, scratch: str, *counts: str) -> None:
     home, columns = use_workspace(Path(scratch)), []
+    clear_cache()  # so that no map is there yet
     with launch() as chromium:
         for count in counts or (400, 8000, 35_000):
             root = grown(Path(kather), int(count), Path(scratch))

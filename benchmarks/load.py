@@ -22,7 +22,8 @@ PAUSE_SECONDS = (2, 8)  # a visitor looks at each result
 def explore(link: str, visitor: int, seconds: float) -> list[float]:
     """Each visitor asks for a number of results of their own, and checks that they get it."""
     rng, taken, end = random.Random(visitor), [], time.monotonic() + seconds
-    with launch() as chromium, Tab(chromium, f"{link}&k={visitor + 1}") as tab:
+    with launch() as chromium, Tab(chromium, link.replace("?", f"search?k={visitor + 1}&")) as tab:
+        tab.go("Betti curves")
         while time.monotonic() < end:
             for action in (
                 lambda: slide(tab, "Resolution", 0.2 + 0.05 * (len(taken) // 5 % 7) + 0.1, "chart"),

@@ -1,5 +1,6 @@
 """The `histotopo` command."""
 
+import io
 import sys
 
 import typer
@@ -33,6 +34,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal's encoding lacks
     try:
         app(prog_name="histotopo")
     except Exception as error:

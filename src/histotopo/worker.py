@@ -66,6 +66,7 @@ def main(folder: str, starter: str) -> None:
         threading.Thread(target=_watch, args=(files, Path(starter)), daemon=True).start()
         if hasattr(os, "nice"):
             os.nice(10)  # pages stay quick while the work takes every core
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # threads that spin crawl on a busy machine
         try:
             from histotopo.jobs.requests import run
 

@@ -90,7 +90,7 @@ def explore(shown: Map, values: pd.Series, colours: Colours, query: Query | None
     with shown_errors():
         table, features = map_table(shown.features, shown.layout), shown.features
         polygon = _polygon(shown)
-        figure = map_figure(shown.layout, values.loc[table.index], colours, shown.axes, 440)
+        figure = map_figure(shown.layout, values.loc[table.index], colours, shown.axes, 500)
         # A lasso that is still on the chart is not drawn twice: that would draw every point again.
         drawn = st.session_state.get("lasso-drawn") == (
             st.query_params.get("lasso"),
@@ -118,7 +118,7 @@ def explore(shown: Map, values: pd.Series, colours: Colours, query: Query | None
 
         if st.session_state.pop("clicked", False):
             st.rerun()
-        picture, beside = st.columns([5, 3] if len(polygon) or query else [99, 1])
+        picture, beside = st.columns([5, 3])
         with picture:
             sample = f" It shows a sample of {len(table):,}." * (len(table) < len(features.table))
             reading = f"Each point is an image, and near points have similar curves.{sample}"
@@ -139,6 +139,12 @@ def explore(shown: Map, values: pd.Series, colours: Colours, query: Query | None
                 )
             st.markdown("**Its nearest**, from any patient")
             gallery.grid(shown.view, near[: gallery.COLUMNS], "near")
+        else:
+            beside.info(
+                "Draw a lasso around some points to see their images."
+                if lasso
+                else "Click a point to see its image."
+            )
 
 
 def _polygon(shown: Map) -> np.ndarray:
@@ -176,7 +182,7 @@ def _selection(shown: Map, table: pd.DataFrame, within: np.ndarray, beside: Any)
             + f", of {plural(chosen['patient'].nunique(), 'patient')}" * bool(chosen["patient"].count())
         )
         st.caption(" · ".join(f"{plain(label)} {count:,}" for label, count in counts[:12].items()))
-        gallery.gallery(shown.view, chosen, "lasso", 3, lines=2)
+        gallery.gallery(shown.view, chosen.sample(frac=1, random_state=0), "lasso", 3, lines=2)
     columns = ["name", "label", "patient", "magnification", "map_x", "map_y"]
     with st.container(horizontal=True, vertical_alignment="center"):
         csv_button("The selection", lambda: chosen[columns], "selection")

@@ -214,7 +214,7 @@ def _gallery(
     view, features = images
     rows = model.matched(features.table, guesses)
     rows = rows[chosen[rows.index]].sort_values("confidence", ascending=False)
-    note = "→ " + rows["predicted"] + rows["confidence"].map(" {:.2f}".format).astype("str")
+    note = rows["confidence"].map("{:.0%} ".format).astype("str") + rows["predicted"]
     gallery.gallery(
         view, rows.assign(note=note, wrong=rows["predicted"] != rows["label"]), key, columns, lines=2
     )

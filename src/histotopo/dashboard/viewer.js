@@ -1,7 +1,7 @@
 // The threshold viewer. It labels the shape on every frame, so a drag needs no round trip to the server.
 
 const rgba = (r, g, b, a) => ((a << 24) | (b << 16) | (g << 8) | r) >>> 0;
-const COMPONENTS = [[0, 114, 178], [0, 158, 115], [86, 180, 233], [60, 70, 190], [0, 190, 190], [30, 110, 90]];
+const COMPONENTS = [[40, 150, 255], [0, 205, 140], [130, 205, 255], [110, 120, 255], [0, 215, 215], [120, 225, 120]];
 const HOLE = [255, 170, 0];
 const CURVES = ["#2b8fd0", "#e69f00"];
 
