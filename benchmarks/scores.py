@@ -15,7 +15,7 @@ from histotopo.evaluation.intervals import number, span
 from histotopo.evaluation.splits import codes, make_split
 from histotopo.features.extraction import extract
 from histotopo.features.measures import image_blocks
-from histotopo.features.methods import Control, tuned, with_backbone
+from histotopo.features.methods import WINDOWS, Control, Windows, tuned, with_backbone
 from histotopo.features.presets import AUTO, PRESETS, ROBUST, THIR
 from histotopo.features.store import Features
 from histotopo.images.decode import read_image
@@ -23,6 +23,8 @@ from histotopo.models.settings import BACKBONES, Training
 from histotopo.models.training import Trial
 from histotopo.search.evaluate import neighbours, ranking
 from histotopo.search.nearest import nearest, nearest_to_each
+from histotopo.search.query import query_from_row
+from histotopo.search.regions import search_regions
 from histotopo.search.space import placed
 
 CONTROLS = {control.title: control for control in (Control("colour"), Control("stains"))}
@@ -154,10 +156,25 @@ def changes(sets: list[Features]) -> None:
         report(name, *cells)
 
 
+def regions(sets: list[Features]) -> None:
+    """On BreaKHis: how often a box anywhere finds an overlapping window of its own image first."""
+    features, rng = sets[0], np.random.default_rng(0)
+    for windows in map(Windows, WINDOWS):
+        extract(features.dataset, [windows])
+        own = []
+        for row in rng.integers(len(features.table), size=200).tolist():
+            corner = tuple(rng.integers(features.sizes[row] - windows.side))
+            best = search_regions(features, query_from_row(features, row), corner, windows, 1, True)
+            own.append(
+                best.index[0] == row and (abs(best[["left", "top"]].to_numpy() - corner) < windows.side).all()
+            )
+        report(windows.side, f"{np.mean(own):.2f}")
+
+
 def main(breakhis: str, kather: str, scratch: str, *parts: str) -> None:
     use_workspace(Path(scratch))
     sets = [Features(extract(open_dataset(root))) for root in (breakhis, kather)]
-    for part in (search, models, ablation, changes, branch):
+    for part in (search, models, ablation, changes, regions, branch):
         if not parts or part.__name__ in parts:
             print(f"\n{part.__name__}")
             part(sets)

@@ -58,7 +58,7 @@ with body, shown_errors():
     drawers = {
         "Gallery": lambda: gallery.browse(view, table, "gallery"),
         "Counts": lambda: contents.counts(view, table),
-        "Audit": lambda: contents.findings(view, features),
+        "Audit": lambda: contents.findings(view),
         "Skipped files": lambda: contents.skipped(dataset, features is not None),
     }
     if matching := dataset.matching:

@@ -25,9 +25,12 @@ with side:
         split = split_choice(view.dataset.table)
     else:
         about = "The query's patient's images are alike, so they crowd out others and flatter the vote."
-        same_patient = view.dataset.table["patient"].count() > 0 and st.toggle(
-            "Own patient too", help=about, **bound("own-patient")
+        patients = view.dataset.table["patient"].nunique()
+        same_patient = patients == 1 or (
+            patients > 1 and st.toggle("Own patient too", help=about, **bound("own-patient"))
         )
+        if patients == 1:
+            st.caption("There is one patient, so the results are theirs too.")
     if mode != REGION:
         method = choose_recipe("thir")
     else:

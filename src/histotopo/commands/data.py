@@ -16,6 +16,7 @@ def serve(
     datasets: Annotated[
         list[str] | None, Argument(metavar="[DATASET]...", help="Folders to add and open.")
     ] = None,
+    magnification: Annotated[str | None, Option(help="The one that pages start on.")] = None,
     port: Annotated[int, Option(min=1, max=65535)] = 8501,
     browser: Annotated[bool, Option(help="Open it in the browser.")] = True,
     share: Annotated[
@@ -34,7 +35,10 @@ def serve(
     for dataset in datasets or ():
         from histotopo.workspace.registry import ensure_entry
 
-        ids.append(ensure_entry(data.source(dataset)).id)
+        entry = ensure_entry(data.source(dataset))
+        if magnification and not ids:
+            launch.SERVING.magnification = entry.source.open().magnification_named(magnification.lower())
+        ids.append(entry.id)
     launch.serve(ids, port, browser, share, address, url)
 
 

@@ -22,9 +22,10 @@ def require_owner() -> None:
 
 
 def visible_entries() -> list[Entry]:
+    entries = [*list_entries(), demo_entry()]
     if is_owner():
-        return [*list_entries(), demo_entry()]
-    return [entry for entry in list_entries() if entry.id in SERVING.datasets] or [demo_entry()]
+        return entries
+    return [entry for entry in entries if entry.id in SERVING.datasets] or [demo_entry()]
 
 
 def told(message: str) -> str:

@@ -4,14 +4,16 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from histotopo.dashboard import access, gallery, scores
+from histotopo.dashboard import access, gallery, jobs, scores
 from histotopo.dashboard.controls import chart, csv_button
+from histotopo.dashboard.extraction import cached_features
 from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.labels import Matching
-from histotopo.features.store import Features
+from histotopo.features.methods import Control
 from histotopo.figures.counts import counts_figure
+from histotopo.jobs.requests import extraction_job
 from histotopo.studies.audit import FINDINGS, audit
 
 
@@ -33,9 +35,10 @@ def counts(view: View, table: pd.DataFrame) -> None:
         chart(counts_figure(table, "patient", "Patient", view.colours), "patients", about)
 
 
-def findings(view: View, features: Features | None) -> None:
-    if features is None:
-        st.write("The audit looks for copies, leaks and blank images, once the dataset is extracted.")
+def findings(view: View) -> None:
+    if (features := cached_features(view, Control("colour"))) is None:
+        st.write("The audit looks for copies, leaks and blank images. It has to read each image first.")
+        jobs.offer(extraction_job(view.selection, []), "Read the images")
         return
     with st.spinner("Auditing"):
         found = audit(features)

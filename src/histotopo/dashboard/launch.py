@@ -39,7 +39,8 @@ def serve(
     options = {"server.port": port, "server.address": address, "logger.hideWelcomeMessage": "true"}
     if share or url or not is_loopback(address):
         SERVING.share = Share((url or direct_url(address, port)).rstrip("/"))
-        options["server.baseUrlPath"] = SERVING.share.base_path
+        if url:
+            options["server.baseUrlPath"] = SERVING.share.base_path
         _prepare_for_guests(dataset_ids)
         SERVING.share.announce()
     else:

@@ -36,7 +36,8 @@ class Share:
 
 @dataclass
 class Serving:
-    datasets: tuple[str, ...] = ()  # the ids of those named at the start: all that a guest sees
+    datasets: tuple[str, ...] = ()  # the ids of those that the owner named: all that a guest sees
+    magnification: str | None = None  # that pages start on
     share: Share | None = None
 
 

@@ -1,5 +1,6 @@
 """The sidebar of every page: where to go, what to look at, and what is running."""
 
+import shlex
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -65,9 +66,11 @@ def _selection(entry: Entry) -> View:
     magnification = task = None
     if magnifications := whole.magnifications:
         several = len(magnifications) > 1 or whole.table["magnification"].hasnans
+        offered = [*magnifications, ALL] if several else magnifications
         magnification = st.selectbox(
             "Magnification",
-            [*magnifications, ALL] if several else magnifications,
+            offered,
+            offered.index(SERVING.magnification) if SERVING.magnification in offered else 0,
             on_change=navigation.set_parameters,
             kwargs={"image": None},
             **bound("magnification"),
@@ -83,14 +86,23 @@ def _selection(entry: Entry) -> View:
 @st.dialog("A link to this view", width="medium")
 def _copy_link() -> None:
     parameters = {name: st.query_params.get_all(name) for name in st.query_params}
-    shared = st.session_state["entry"].id in (SERVING.datasets or (DEMO_ID,))
-    if SERVING.share and shared:
+    entry = st.session_state["entry"]
+
+    def share() -> None:
+        access.require_owner()
+        SERVING.datasets += (entry.id,)
+
+    if SERVING.share is None:
+        st.write("This link works on this computer only. For colleagues, start the server again with:")
+        st.code(
+            shlex.join(["histotopo", "serve", "--share", entry.source.path]), language=None, wrap_lines=True
+        )
+    elif entry.id in (SERVING.datasets or (DEMO_ID,)):
         parameters["token"] = [SERVING.share.tokens["guest"]]
         st.write("Anyone who has this link can open the view as a guest, until the server stops.")
     else:
-        st.write(
-            "This link is for you. For colleagues, start the server with `histotopo serve --share DATASET`."
-        )
+        st.write("This dataset is not shared, so the link works for you only.")
+        st.button("Let every guest see this dataset and its runs", on_click=share)
     st.code(f"{st.context.url}?{urlencode(parameters, doseq=True)}", language=None, wrap_lines=True)
     if st.session_state.get("upload") and "image" not in parameters:
         st.caption("Your upload is not in the link: no one else can see it.")
