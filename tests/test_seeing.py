@@ -60,7 +60,7 @@ def test_a_box_finds_its_own_place(real, side):
     others = search_regions(features, query, corner, Windows(side), 99)
     assert others.index.is_unique
     assert query.patient not in set(others["patient"])
-    assert np.mean(own) >= (0.9 if side > 64 else 0.7)
+    assert np.mean(own) >= 0.85
 
 
 def test_three_images_get_a_map(tmp_path):

@@ -31,7 +31,7 @@ def serve(
     """Run the dashboard."""
     from histotopo.dashboard import launch
 
-    ids = []
+    ids: list[str] = []
     for dataset in datasets or ():
         from histotopo.workspace.registry import ensure_entry
 
