@@ -66,8 +66,11 @@ with main:
         values, colours = mapping.choose_colouring(view, features)
     with choosing:
         query = choose_optional_image(view, features)
-    with st.container():
-        shown = mapping.laid_out(view, features, method, Umap(neighbours, distance) if use_umap else None)
+    waiting, settings = st.container(), Umap(neighbours, distance) if use_umap else None
+    shown = mapping.laid_out(view, features, method, settings)
     mapping.explore(shown, values, colours, query, lasso)
     with colouring:
         st.caption(mixing_in_words(features, method))
+    if settings:  # last, so that the first picture does not share the cores with it
+        with waiting:
+            mapping.await_umap(shown, settings)

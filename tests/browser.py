@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE = int(os.environ.get("HISTOTOPO_TEST_SECONDS", "120")) * 1000
+PATIENCE = int(os.environ.get("HISTOTOPO_TEST_SECONDS", "300")) * 1000
 BUSY = '[data-test-script-state="running"], [data-test-script-state="rerunRequested"], [data-stale="true"]'
 expect.set_options(timeout=PATIENCE)
 

@@ -100,3 +100,8 @@ def test_parts_of_file_names(tmp_path):
         save(tmp_path / "set" / name)
     info = run_json("info", tmp_path / "set", "--pattern", "{patient}_{class}_*")
     assert (info["classes"], info["patients"], info["unlabelled"]) == ({"normal": 1, "tumour": 1}, 2, 1)
+
+
+def test_ubc_oceans_table_labels_its_thumbnails(real, tmp_path):
+    root = touch(tmp_path / "train_thumbnails", ["4_thumbnail.png", "66_thumbnail.png"])
+    assert column(open_dataset(root, labels=real / "data/ubc_ocean/train.csv"), "label") == ["HGSC", "LGSC"]

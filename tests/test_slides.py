@@ -90,3 +90,17 @@ def test_a_real_slide(real, tmp_path):
     assert table.loc[0, ["label", "patient", "magnification"]].tolist() == ["skin", "007", "20X"]
     first = json.loads(tile_geojson(table.assign(value=1.5), 224, "b0"))["features"][0]
     assert first["geometry"]["coordinates"][0][2] == (table.loc[0, ["x", "y"]] + 224).tolist()
+
+
+def test_a_table_of_slides_labels_their_tiles(tmp_path):
+    run(
+        "tile",
+        *(write_slide(tmp_path / f"{name}.png") for name in "ab"),
+        "--out",
+        tmp_path / "tiles",
+        "--scanned-at",
+        20,
+    )
+    (tmp_path / "t.csv").write_text("slide,label,patient\nb.svs,y,007\na.svs,x,007\n")
+    table = open_dataset(tmp_path / "tiles", labels=tmp_path / "t.csv").table
+    assert (table["label"].tolist(), set(table["patient"])) == (list("xxyy"), {"007"})

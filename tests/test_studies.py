@@ -1,10 +1,11 @@
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from histotopo import Recipe, open_dataset
+from histotopo import InputError, Recipe, open_dataset
 from histotopo.features.store import load_features
 from histotopo.models.training import Trial
 from histotopo.studies.compare import candidates, compare
@@ -85,3 +86,13 @@ def test_the_nested_score_is_not_flattered_by_picking(tmp_path):
 def test_compare_picks_what_works(cohort):
     rows = run_json("compare", cohort, "--preset", "topoc", "--resolution", 2, "--resolution", 50)["rows"]
     assert (rows[0]["name"], rows[2]["picks"], rows[2]["score"]) == ("topoc", ["topoc"] * 5, 1)
+
+
+def test_reproduce_goes_on_without_a_backbones_weights(cohort, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "histotopo.apart.call", Mock(side_effect=InputError("The weights could not be fetched."))
+    )
+    monkeypatch.setattr("histotopo.models.boosting.TREES", 5)
+    tables = run_json("reproduce", cohort)
+    assert {row["table"] for row in tables["rows"] if row["paper_split"] is None} == {"TopOC 3", "TopOC 4"}
+    assert "The weights could not be fetched." in tables["notes"]

@@ -7,22 +7,20 @@ from pathlib import Path
 import streamlit as st
 
 from histotopo.dashboard import access, contents, jobs, navigation, scores
+from histotopo.dashboard.pickers import ON_THE_HOST, choose_columns, choose_folder, choose_table
 from histotopo.dashboard.text import plain, shown_errors
 from histotopo.dashboard.view import listed
-from histotopo.datasets import columns, known, sheets
+from histotopo.datasets import known, sheets
 from histotopo.datasets.archives import MAX_UNPACKED_BYTES
-from histotopo.datasets.dataset import folder_path, natural_order
+from histotopo.datasets.dataset import folder_path
 from histotopo.datasets.folds import fold_files
 from histotopo.datasets.levels import ROLES, AmbiguousLevels, Level
 from histotopo.datasets.public import PUBLIC, UBC_OCEAN
 from histotopo.figures.style import plural
 from histotopo.images.limits import SUFFIXES
 from histotopo.jobs.requests import download_job
-from histotopo.workspace.imports import store_images, store_table
+from histotopo.workspace.imports import store_images
 from histotopo.workspace.registry import MAX_NAME, Entry, Source, add_entry, save_entry
-
-_ON_THE_HOST = "On the computer that runs histotopo. It is only ever read."
-_NONE = "(none)"
 
 
 @st.dialog("Add a dataset", width="medium")
@@ -59,78 +57,11 @@ def edit_dataset(entry: Entry) -> None:
         access.require_owner()
         name = st.text_input("Name", entry.name, max_chars=MAX_NAME)
         source = _describe(
-            replace(entry.source, path=st.text_input("Folder", entry.source.path, help=_ON_THE_HOST))
+            replace(entry.source, path=st.text_input("Folder", entry.source.path, help=ON_THE_HOST))
         )
         if st.button("Save", type="primary", disabled=source is None) and source:
             save_entry(replace(entry.moved(source), name=name))
             st.rerun()
-
-
-def choose_folder(label: str, key: str) -> str:
-    """A path, typed or found by browsing."""
-    access.require_owner()
-    typed, at = f"{key}-path", f"{key}-at"
-
-    def enter() -> None:
-        st.session_state[at] = (here / st.session_state[f"{key}-into"]).resolve()
-        st.session_state[f"{key}-into"] = None
-
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        path = st.text_input(
-            label, placeholder="Type a path and press Enter", help=_ON_THE_HOST, key=typed
-        ).strip()
-        browsing = st.toggle("Browse", key=f"{key}-browsing")
-    if browsing:
-        here = st.session_state.get(at) or (
-            folder_path(path) if path and folder_path(path).is_dir() else Path.home()
-        )
-        names = sorted((each.name for each in here.glob("[!.]*/")), key=natural_order)
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            st.selectbox(
-                plain(here),
-                ["..", *names[:2000]],
-                None,
-                placeholder="Open a folder",
-                key=f"{key}-into",
-                on_change=enter,
-            )
-            st.button(
-                "Use this folder",
-                on_click=lambda: st.session_state.update({typed: str(here), f"{key}-browsing": False}),
-            )
-    return "" if browsing else path
-
-
-def choose_table(current: str | None, key: str) -> str | None:
-    typed = st.text_input(
-        "Label table", current or "", placeholder="The path of a CSV, TSV or Excel file", key=f"{key}-table"
-    )
-    file = st.file_uploader(
-        "Or upload one", sheets.SUFFIXES, key=f"{key}-table-file", max_upload_size=sheets.MAX_BYTES // 2**20
-    )
-    return str(store_table(file.name, file.getvalue())) if file else typed.strip() or None
-
-
-def choose_columns(table: str, named: str | None) -> tuple[str | None, bool]:
-    """As --columns takes them, if the user changed any; and whether they are clear now."""
-    try:
-        read = columns.read_table(folder_path(table), named)
-        header, found, doubt = list(read.rows.columns), read.columns, None
-    except columns.UnclearColumns as error:
-        header, found, doubt = error.header, error.found, error.problem
-    chosen = {}
-    with st.container(horizontal=True):
-        for role in columns.ROLES:
-            index = header.index(found[role]) + 1 if role in found else 0
-            chosen[role] = st.selectbox(
-                role.capitalize(), [_NONE, *header], index, key=f"column-{role}-{table}", width=125
-            )
-    chosen = {role: name for role, name in chosen.items() if name != _NONE}
-    if chosen == found or "file" not in chosen:
-        if unclear := doubt or ("file" not in chosen and "One column has to name the files."):
-            st.warning(f"{plain(unclear)} Choose the columns above.")
-        return named, not unclear
-    return ",".join(f"{role}={chosen.get(role, '')}" for role in columns.ROLES), True
 
 
 def _upload() -> str:

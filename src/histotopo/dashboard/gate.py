@@ -13,6 +13,7 @@ from starlette.websockets import WebSocketClose
 from streamlit import config
 
 from histotopo.dashboard.sharing import ROLE_HEADER, SERVING, Role, Share, direct_url, is_loopback
+from histotopo.dashboard.warming import warming
 from histotopo.images.limits import MAX_UPLOAD_MB
 
 # The browser itself then refuses any request to another host, and any page that frames this one.
@@ -33,10 +34,16 @@ class Gate:
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
-        address = config.get_option("server.address")
-        if SERVING.share is None and not is_loopback(address or ""):
-            base = f"/{config.get_option('server.baseUrlPath').strip('/')}".rstrip("/")
-            SERVING.share = Share(direct_url(address, config.get_option("server.port")) + base)
+        if SERVING.share:
+            return
+        address, port, base = (
+            config.get_option(f"server.{name}") for name in ("address", "port", "baseUrlPath")
+        )
+        url = f"{direct_url(address, port)}/{base.strip('/')}".rstrip("/")
+        if is_loopback(address or ""):
+            print(f"histotopo is at {url}  (Ctrl-C stops it)", flush=True)
+        else:
+            SERVING.share = Share(url)
             SERVING.share.announce()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -45,6 +52,7 @@ class Gate:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
+        warming()
         verdict = "owner" if scope["type"] == "lifespan" else _admit(HTTPConnection(scope))
         if isinstance(verdict, Response):
             await (WebSocketClose() if scope["type"] == "websocket" else verdict)(

@@ -6,7 +6,7 @@ import numpy as np
 import streamlit as st
 
 from histotopo.dashboard import navigation, runs
-from histotopo.dashboard.controls import clickable
+from histotopo.dashboard.controls import bound, clickable
 from histotopo.dashboard.recipes import least_lifespan, set_field
 from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View
@@ -60,7 +60,7 @@ def bars(pane: Pane) -> None:
     lifespan = least_lifespan(8, "bars")
     kept = [ends[ends[:, 1] - ends[:, 0] >= lifespan] for ends in pane.bars]
     with drawn:
-        if st.toggle("As a barcode", key="barcode"):
+        if st.toggle("As a barcode", **bound("barcode")):
             clickable(
                 barcode_figure(kept),
                 "barcode",

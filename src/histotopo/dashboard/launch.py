@@ -36,15 +36,13 @@ def serve(
             "with --port."
         ) from error
     SERVING.datasets = tuple(dataset_ids)
-    options = {"server.port": port, "server.address": address, "logger.hideWelcomeMessage": "true"}
+    options = {"server.port": port, "server.address": address}
     if share or url or not is_loopback(address):
         SERVING.share = Share((url or direct_url(address, port)).rstrip("/"))
         if url:
             options["server.baseUrlPath"] = SERVING.share.base_path
         _prepare_for_guests(dataset_ids)
         SERVING.share.announce()
-    else:
-        print(f"histotopo is at http://localhost:{port}  (Ctrl-C stops it)", flush=True)
     if SERVING.share or not browser:
         options["server.headless"] = "true"
 

@@ -50,16 +50,18 @@ class Map:
 
 def laid_out(view: View, features: Features, method: Method, settings: Umap | None) -> Map:
     """UMAP once its job is done, and PCA until then."""
-    found = None
-    if settings and len(features.table) >= FEWEST_FOR_UMAP:
-        found = jobs.awaited(
-            map_job(view.selection, features, method, settings),
-            umap_result(features, method, settings).get,
-            "Run UMAP",
-        )
+    found = settings and umap_result(features, method, settings).get()
     layout = found["layout"] if found else pca_layout(features, method)
     id = short_hash([features.fingerprint, to_json(method), str(settings if found else None)])[:6]
     return Map(view, features, method, layout, "UMAP" if found else "PCA", id)
+
+
+def await_umap(shown: Map, settings: Umap) -> None:
+    features, method = shown.features, shown.method
+    if shown.axes != "UMAP" and len(features.table) >= FEWEST_FOR_UMAP:
+        job = map_job(shown.view.selection, features, method, settings)
+        if jobs.awaited(job, umap_result(features, method, settings).get, "Run UMAP"):
+            st.rerun()
 
 
 def choose_colouring(view: View, features: Features) -> tuple[pd.Series, Colours]:

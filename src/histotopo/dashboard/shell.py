@@ -4,8 +4,12 @@ from pathlib import Path
 
 import streamlit as st
 
-from histotopo.dashboard import navigation, sidebar
-from histotopo.dashboard.text import shown_errors
+from histotopo.dashboard.warming import warming
+
+warming().join()
+
+from histotopo.dashboard import navigation, sidebar  # noqa: E402
+from histotopo.dashboard.text import shown_errors  # noqa: E402
 
 HERE = Path(__file__).parent
 

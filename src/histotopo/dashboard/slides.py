@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from histotopo.dashboard import access, adding, gallery, jobs, navigation, recipes, runs
+from histotopo.dashboard import access, gallery, jobs, navigation, pickers, recipes, runs
 from histotopo.dashboard.chooser import choose_image, query_tile
 from histotopo.dashboard.controls import bound, carried_choice, clickable
 from histotopo.dashboard.extraction import require_features
@@ -37,9 +37,9 @@ def tiling() -> None:
     )
     left, right = st.columns(2, gap="large")
     with left:
-        slides = adding.choose_folder("A slide, or a folder of slides", "slides")
-        table = adding.choose_table(None, "slides")
-        columns, clear = adding.choose_columns(table, None) if table else (None, True)
+        slides = pickers.choose_folder("A slide, or a folder of slides", "slides")
+        table = pickers.choose_table(None, "slides")
+        columns, clear = pickers.choose_columns(table, None) if table else (None, True)
     with right:
         with st.container(horizontal=True):
             side = st.number_input("Tile size", 32, 2048, Tiling.side, 32)

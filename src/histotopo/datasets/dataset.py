@@ -14,7 +14,7 @@ import pandas as pd
 from histotopo.datasets import folds as official
 from histotopo.datasets import tiles
 from histotopo.datasets.known import BREAKHIS
-from histotopo.datasets.labels import EXTRA, Matching, match_labels
+from histotopo.datasets.labels import EXTRA, Matching, match_labels, match_tile_labels
 from histotopo.datasets.layouts import CLASS_FOLDERS, NO_LABELS, read_layout
 from histotopo.datasets.levels import Level, parse_roles, usual_magnification
 from histotopo.datasets.listing import EXPECTED, Skipped, list_images
@@ -181,12 +181,15 @@ def open_dataset(
     if columns and labels is None:
         raise InputError("Columns were named, but no label table. Give one with --labels.")
     stated, matching = pd.DataFrame(index=range(len(names))), None
-    if labels is not None:
+    tiled = tiles.read_tiles(root, listing)
+    if labels is not None and tiled:
+        stated, matching = match_tile_labels(folder_path(labels), names, tiled.table["slide"], columns, root)
+    elif labels is not None:
         stated, matching = match_labels(folder_path(labels), names, columns, root)
     if pattern:
         stated = stated.join(read_names(names, pattern).drop(columns=stated.columns, errors="ignore"))
     roles = None if levels is None else parse_roles(levels)
-    layout = tiles.read_tiles(root, listing) or read_layout(names, roles, set(stated.columns))
+    layout = tiled or read_layout(names, roles, set(stated.columns))
     # What the user states outranks folders and file names, and is never mixed with them.
     table = layout.table.drop(columns=["subtype"] * ("label" in stated), errors="ignore").assign(**stated)
     fold_files = (

@@ -36,6 +36,25 @@ class Matching:
         return {title: found for title, found in lists.items() if found}
 
 
+class NamesNoFile(InputError):
+    """The table is about other files."""
+
+
+def match_tile_labels(
+    path: Path, names: Sequence[str], slides: pd.Series, columns: Columns, root: Path
+) -> tuple[pd.DataFrame, Matching]:
+    """A table may name the tiles, or their slides."""
+    try:
+        return match_labels(path, names, columns, root)
+    except NamesNoFile:
+        places, distinct = pd.factorize(slides)
+        stated, matching = match_labels(path, distinct.tolist(), columns, root)
+        # A slide's own magnification is not its tiles'.
+        return stated.drop(columns="magnification", errors="ignore").iloc[places].reset_index(
+            drop=True
+        ), matching
+
+
 def match_labels(
     path: Path, names: Sequence[str], columns: Columns, root: Path
 ) -> tuple[pd.DataFrame, Matching]:
@@ -61,7 +80,7 @@ def match_labels(
         else:
             lost.append(f"row {number}: {cell or 'no name'}")
     if not places:
-        raise InputError(
+        raise NamesNoFile(
             f"The column {table.columns['file']} of {path.name} names none of the files ({lost[0]}; the "
             "first "
             f"file is {names[0]}). Check the folder, or say which column it is with --columns file=NAME"
@@ -109,6 +128,10 @@ class _Finder:
             key = self._key(path)
             for length in range(1, self.depths[place] + 1):
                 self.by_ending[key[-length:]].append(place)
+        for key in [
+            key for key in self.by_ending if key[-1].endswith("_thumbnail")
+        ]:  # as UBC-OCEAN names them
+            self.by_ending.setdefault((*key[:-1], key[-1].removesuffix("_thumbnail")), self.by_ending[key])
 
     @staticmethod
     def _key(parts: list[str]) -> tuple[str, ...]:

@@ -16,7 +16,8 @@ from histotopo.topology.recipe import Distance
 from histotopo.topology.vectors import Vectors
 
 _VALUES_PER_THREAD = 4_000_000
-_DISTANCES_AT_ONCE = 8_000_000
+_DISTANCES_AT_ONCE = 6_000_000
+_BLOCK = 1024
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
@@ -92,15 +93,20 @@ def nearest_to_each(
     distance: Distance = "euclidean",
 ) -> NDArray[np.int64]:
     """(queries, k), as `smallest` gives them. `allowed` masks the vectors for a slice of the queries."""
-    points = vectors.astype(np.float64)
-    half_squares, step = np.einsum("ij,ij->i", points, points) / 2, max(1, _DISTANCES_AT_ONCE // len(points))
+    half_squares = np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64) / 2
+    step = max(1, _DISTANCES_AT_ONCE // len(vectors))
     found = []
     for start in range(0, len(queries), step):
         part = slice(start, start + step)
         if distance == "l1":
             order = np.stack([distance_sums(vectors, query, distance) for query in queries[part]])
         else:
-            order = queries[part].astype(np.float64) @ points.T
+            asked = queries[part].astype(np.float64)
+            order = np.empty((len(asked), len(vectors)))
+            for at in range(0, len(vectors), _BLOCK):  # a float64 copy of them all would triple the memory
+                np.matmul(
+                    asked, vectors[at : at + _BLOCK].astype(np.float64).T, out=order[:, at : at + _BLOCK]
+                )
             np.subtract(half_squares, order, out=order)
         found.append(smallest(order, allowed(part), k))
     return np.concatenate(found)

@@ -178,7 +178,8 @@ class _Part:
         return lenient | scores.mean().to_dict() | {"chance_hit": ranked.chance(k)["hit_at_k"].mean()}
 
     def _note(self, text: str) -> None:
-        self.notes.append(f"{self.power}: {text}" if self.power else text)
+        if (note := f"{self.power}: {text}" if self.power else text) not in self.notes:
+            self.notes.append(note)
 
 
 def _path(source: Source) -> Path:

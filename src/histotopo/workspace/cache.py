@@ -4,6 +4,7 @@ import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from diskcache.core import MODE_RAW
 from histotopo.workspace.home import workspace_folder
 
 _NEVER_IN_FILES = 2**30
+_KEYS_AT_ONCE = 256
 
 
 class _BytesOnly(diskcache.Disk):
@@ -45,19 +47,29 @@ class Cache:
         return key in self._store
 
     def get(self, key: str) -> bytes | None:
-        try:
-            return zlib.decompress(self._store.get(key, b""))
-        except zlib.error:
-            return None
+        return _unpack(self._store.get(key, b""))
 
     def get_many(self, keys: Iterable[str]) -> Iterator[bytes | None]:
-        return map(self.get, keys)
+        """diskcache has no bulk read, and most of a `get` is overhead, so this asks its table directly."""
+        keys = iter(keys)
+        while batch := list(islice(keys, _KEYS_AT_ONCE)):
+            marks = ",".join("?" * len(batch))
+            query = f"SELECT key, value FROM Cache WHERE raw = 1 AND mode = {MODE_RAW} AND key IN ({marks})"
+            found = dict(self._store._sql(query, batch))
+            yield from (_unpack(found.get(key, b"")) for key in batch)
 
     def put(self, entries: Iterable[tuple[str, bytes]]) -> None:
         """Store values that went through `pack`, all or none."""
         with self._store.transact(retry=True):
             for key, packed in entries:
                 self._store.set(key, packed)
+
+
+def _unpack(stored: Any) -> bytes | None:
+    try:
+        return zlib.decompress(stored)
+    except (zlib.error, TypeError):
+        return None
 
 
 def pack(value: bytes, compress: bool = True) -> bytes:
