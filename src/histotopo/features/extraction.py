@@ -1,6 +1,6 @@
 """Read a dataset's images and put their measures in the cache. What is there is not computed again."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -116,8 +116,9 @@ def _opens(path: str) -> bool:
     return True
 
 
-def _missing(digest: str, keys: Iterable[str], cache: Cache) -> Iterator[str]:
-    return (key for key in keys if cache.get(entries.measure_key(digest, key)) is None)
+def _missing(digest: str, keys: Collection[str], cache: Cache) -> Iterator[str]:
+    stored = cache.get_many(entries.measure_key(digest, key) for key in keys)
+    return (key for key, value in zip(keys, stored, strict=True) if value is None)
 
 
 def _read_all(batch: list[_Task], measures: Mapping[str, Measure], cache: Cache | None) -> list[_Task]:

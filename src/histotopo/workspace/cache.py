@@ -25,7 +25,11 @@ class _BytesOnly(diskcache.Disk):
 
 
 class Cache:
-    """Values are stored compressed, and zlib's checksum turns a damaged one into a miss."""
+    """Values are stored compressed, and zlib's checksum turns a damaged one into a miss.
+
+    diskcache has no bulk operations, and each of its statements waits for the GIL behind the threads
+    that extract. So `get_many` and `put` address its table directly; pyproject.toml holds it to version 5.
+    """
 
     def __init__(self) -> None:
         self._store = diskcache.Cache(
@@ -50,7 +54,6 @@ class Cache:
         return _unpack(self._store.get(key, b""))
 
     def get_many(self, keys: Iterable[str]) -> Iterator[bytes | None]:
-        """diskcache has no bulk read, and most of a `get` is overhead, so this asks its table directly."""
         keys = iter(keys)
         while batch := list(islice(keys, _KEYS_AT_ONCE)):
             marks = ",".join("?" * len(batch))
@@ -60,9 +63,15 @@ class Cache:
 
     def put(self, entries: Iterable[tuple[str, bytes]]) -> None:
         """Store values that went through `pack`, all or none."""
+        entries = iter(entries)
         with self._store.transact(retry=True):
-            for key, packed in entries:
-                self._store.set(key, packed)
+            while batch := list(islice(entries, _KEYS_AT_ONCE)):
+                rows = ",".join([f"(?, 1, {MODE_RAW}, ?)"] * len(batch))
+                self._store._sql(
+                    f"INSERT INTO Cache (key, raw, mode, value) VALUES {rows} "
+                    "ON CONFLICT (key, raw) DO UPDATE SET mode = excluded.mode, value = excluded.value",
+                    [part for entry in batch for part in entry],
+                )
 
 
 def _unpack(stored: Any) -> bytes | None:
