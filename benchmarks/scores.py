@@ -73,14 +73,15 @@ def models(sets: list[Features]) -> None:
 
 
 def branch(sets: list[Features]) -> None:
-    for backbone, title in BACKBONES.items():
-        for split in ("image", "patient"):
-            vanilla, joined = (
-                held_out(sets[0], Training("topoc-cnn", backbone=backbone, branch=size), split)
-                for size in (0, 256)
-            )
-            scores = (number(each.scores()["balanced_accuracy"]) for each in (vanilla, joined))
-            report(title, split, *scores, cell(difference(vanilla, joined), "balanced_accuracy"))
+    for split in ("image", "patient"):
+        vanilla, joined = (held_out(sets[0], Training("topoc-cnn", branch=size), split) for size in (0, 256))
+        scores = (number(each.scores()["balanced_accuracy"]) for each in (vanilla, joined))
+        report(
+            BACKBONES[Training.backbone],
+            split,
+            *scores,
+            cell(difference(vanilla, joined), "balanced_accuracy"),
+        )
 
 
 def ablation(sets: list[Features]) -> None:

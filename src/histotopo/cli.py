@@ -1,5 +1,7 @@
 """The `histotopo` command."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -34,6 +36,9 @@ for command in (
 
 
 def main() -> None:
+    # Collecting among pandas's and Numba's objects, as they load and at the exit, slows a short command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal's encoding lacks
     try:
