@@ -168,6 +168,8 @@ def side_by_side(model: Trained, runs: list[Run]) -> None:
     if (gap := difference(other.predictions, model.predictions)) is None:
         st.info("These two runs scored no image in common, or label them differently.")
         return
+    if other.run.record["split"]["name"] != model.run.record["split"]["name"]:
+        st.warning("These runs have different splits, so the difference is not the models' alone.")
     table = [(title, number(gap[name]), span(gap["intervals"][name])) for name, title in TITLES.items()]
     scores.show_table(pd.DataFrame(table, columns=["Score", "This run minus the other", "95% interval"]))
     st.caption(
