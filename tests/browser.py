@@ -210,4 +210,5 @@ class Tab:
 
     def traces(self, nth=0):
         """Each trace of a chart: its name and number of points."""
+        self.chart(nth).locator(".main-svg").first.wait_for(state="attached")
         return self.chart(nth).evaluate("c => c._fullData.map(t => [t.name, t.x ? t.x.length : 0])")

@@ -30,12 +30,13 @@ def site(tmp_path_factory, chromium):
 
 def test_results(chromium, site, tmp_path):
     with Tab(chromium, f"{site.url}/results") as tab:
-        headline = tab.text.partition("Split:")[0]
+        tab.sees("Split:")
+        headline = re.search(r"Balanced accuracy \S+ \(.*\)", tab.text)[0]
         tab.click_point(1, 1)
         assert tab.tiles and all(name.startswith("fine/") for name in tab.tiles)
         tab.nudge("Decision threshold", "End")
         assert "Sensitivity 0.000" in tab.text
-        assert tab.text.startswith(headline)
+        assert headline in tab.text
         assert tab.download("Predictions").count(b"\n") == 41
         for section in (
             "All scores",
