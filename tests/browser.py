@@ -16,7 +16,10 @@ from urllib.parse import parse_qsl, urlsplit
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE = int(os.environ.get("HISTOTOPO_TEST_SECONDS", "300")) * 1000
-BUSY = '[data-test-script-state="running"], [data-test-script-state="rerunRequested"], [data-stale="true"]'
+BUSY = (
+    '[data-test-script-state="running"], [data-test-script-state="rerunRequested"], [data-stale="true"], '
+    '[data-testid^="stSkeleton"]'
+)
 expect.set_options(timeout=PATIENCE)
 
 
@@ -101,6 +104,13 @@ class Tab:
         self.page.set_default_timeout(PATIENCE)
         self.requests = []
         self.page.on("request", lambda request: self.requests.append(request.url))
+        # Streamlit fetches an element's code when it first shows one, which can be after the script's end.
+        self.loading = set()
+        self.page.on(
+            "request", lambda request: request.resource_type == "script" and self.loading.add(request)
+        )
+        for end in ("requestfinished", "requestfailed"):
+            self.page.on(end, lambda request: self.loading.discard(request))
         (self.open if wait else self.page.goto)(url)
 
     def __enter__(self):
@@ -110,6 +120,7 @@ class Tab:
         self.context.close()
 
     def open(self, url):
+        self.loading.clear()
         self.page.goto(url)
         self.page.locator("h1, [data-testid=stException]").first.wait_for()
         self.settle()
@@ -119,7 +130,7 @@ class Tab:
         while quiet < 4:
             assert time.monotonic() < deadline, "the page stays busy"
             self.page.wait_for_timeout(70)
-            quiet = 0 if self.page.locator(BUSY).count() else quiet + 1
+            quiet = 0 if self.loading or self.page.locator(BUSY).count() else quiet + 1
         assert not self.page.get_by_test_id("stException").count()
 
     def go(self, title):
