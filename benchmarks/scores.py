@@ -15,7 +15,7 @@ from histotopo.evaluation.intervals import number, span
 from histotopo.evaluation.splits import codes, make_split
 from histotopo.features.extraction import extract
 from histotopo.features.measures import image_blocks
-from histotopo.features.methods import WINDOWS, Control, Windows, tuned, with_backbone
+from histotopo.features.methods import Control, tuned, with_backbone
 from histotopo.features.presets import AUTO, PRESETS, ROBUST, THIR
 from histotopo.features.store import Features
 from histotopo.images.decode import read_image
@@ -26,6 +26,7 @@ from histotopo.search.nearest import nearest, nearest_to_each
 from histotopo.search.query import query_from_row
 from histotopo.search.regions import search_regions
 from histotopo.search.space import placed
+from histotopo.topology.windows import WINDOWS, Windows
 
 CONTROLS = {control.title: control for control in (Control("colour"), Control("stains"))}
 
@@ -65,7 +66,7 @@ def models(sets: list[Features]) -> None:
         "auto": Training("auto", AUTO),
         "auto, no backbone": Training("auto", with_backbone(AUTO, "none")),
         "auto, backbone alone": Training("auto", PRESETS["backbone"]),
-        **{name: Training(method=control) for name, control in CONTROLS.items()},
+        **{name: Training(method=control, quick=True) for name, control in CONTROLS.items()},
     }
     for name, settings in tried.items():
         scores = (held_out(each, settings, split).report() for each in sets for split in ("image", "patient"))
@@ -161,7 +162,7 @@ def regions(sets: list[Features]) -> None:
     """On BreaKHis: how often a box anywhere finds an overlapping window of its own image first."""
     features, rng = sets[0], np.random.default_rng(0)
     for windows in map(Windows, WINDOWS):
-        extract(features.dataset, [windows])
+        extract(features.dataset, more=[windows])
         own = []
         for row in rng.integers(len(features.table), size=200).tolist():
             corner = tuple(rng.integers(features.sizes[row] - windows.side))

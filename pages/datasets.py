@@ -9,6 +9,7 @@ from histotopo.dashboard.controls import sections
 from histotopo.dashboard.extraction import cached_features, extraction_panel
 from histotopo.dashboard.text import plain, shown_errors
 from histotopo.dashboard.view import current_view
+from histotopo.features.measures import measures_of
 from histotopo.features.presets import USUAL
 from histotopo.workspace.registry import DEMO_ID
 
@@ -47,7 +48,7 @@ with body, shown_errors():
         st.metric("Patients", f"{table['patient'].nunique():,}" if table["patient"].count() else "unknown")
         st.metric("Skipped files", f"{len(dataset.skipped):,}")
     with status, st.container(border=True):
-        if features and all(features.has(preset) for preset in USUAL):
+        if features and features.has(measures_of(*USUAL)):
             st.write(":green[:material/check_circle:] The topology is extracted.")
             with st.container(horizontal=True):
                 navigation.link("curves")

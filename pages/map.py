@@ -4,7 +4,7 @@ import streamlit as st
 
 from histotopo.dashboard import mapping
 from histotopo.dashboard.chooser import choose_optional_image
-from histotopo.dashboard.controls import bound
+from histotopo.dashboard.controls import bound, header_switch
 from histotopo.dashboard.extraction import require_features
 from histotopo.dashboard.recipes import choose_recipe
 from histotopo.dashboard.view import current_view
@@ -13,28 +13,8 @@ from histotopo.search.layout import Umap, mixing_in_words
 
 with st.container(horizontal=True, vertical_alignment="center"):
     st.title("Map", width="content")
-    lasso = (
-        st.segmented_control(
-            "Pointer",
-            ["Lasso", "Click and pan"],
-            default="Lasso",
-            required=True,
-            label_visibility="collapsed",
-            **bound("pointer"),
-        )
-        == "Lasso"
-    )
-    use_umap = (
-        st.segmented_control(
-            "Layout",
-            ["UMAP", "PCA"],
-            default="UMAP",
-            required=True,
-            label_visibility="collapsed",
-            **bound("layout"),
-        )
-        == "UMAP"
-    )
+    lasso = header_switch("Pointer", ["Lasso", "Click and pan"]) == "Lasso"
+    use_umap = header_switch("Layout", ["UMAP", "PCA"]) == "UMAP"
     choosing = st.container(width="content")
 view = current_view()
 main, side = st.columns([7, 2], gap="medium")
@@ -42,14 +22,8 @@ main, side = st.columns([7, 2], gap="medium")
 with side:
     colouring = st.container()
     with st.expander("Layout"):
-        neighbours = st.slider(
-            "Neighbours",
-            3,
-            100,
-            Umap.neighbours,
-            help="More shows the overall shape, fewer the detail.",
-            **bound("neighbours"),
-        )
+        about = "More shows the overall shape, fewer the detail."
+        neighbours = st.slider("Neighbours", 3, 100, Umap.neighbours, help=about, **bound("neighbours"))
         distance = st.slider("Minimum distance", 0.0, 0.95, Umap.min_distance, 0.05, **bound("min-distance"))
         standardise = st.toggle(
             "Standardise",

@@ -6,9 +6,11 @@ from histotopo.dashboard import access, navigation, results, runs, scores
 from histotopo.dashboard.controls import csv_button, sections
 from histotopo.evaluation.classification import TITLES
 from histotopo.figures.style import colours_for
+from histotopo.workspace.runs import list_runs
 
 entry = st.session_state["entry"]
-found = runs.runs_of(entry)
+stored, damaged = list_runs()
+found = runs.own_runs(entry, stored)
 with st.container(horizontal=True, vertical_alignment="center"):
     st.title("Results", width="content")
     if found:
@@ -16,7 +18,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         csv_button("Predictions", lambda: model.prediction_table().drop(columns="digest"), "predictions")
         if access.is_owner() and st.button("Rename or delete", icon=":material/edit:", size="small"):
             runs.edit_run(model.run)
-runs.damaged_runs()
+runs.damaged_runs(damaged)
 if not found:
     st.info("No model has been trained on this dataset yet.")
     navigation.link("train")

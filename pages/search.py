@@ -3,19 +3,17 @@
 import streamlit as st
 
 from histotopo.dashboard import evaluation, matches
-from histotopo.dashboard.controls import bound, split_choice
+from histotopo.dashboard.controls import bound, header_switch, split_choice
 from histotopo.dashboard.extraction import require_features
 from histotopo.dashboard.recipes import choose_recipe
 from histotopo.dashboard.view import current_view
-from histotopo.features.methods import WINDOWS, Windows
+from histotopo.topology.windows import WINDOWS, Windows
 
 IMAGE, REGION, EVALUATION = MODES = ("Whole image", "Region", "Evaluation")
 
 with st.container(horizontal=True, vertical_alignment="center"):
     st.title("Search", width="content")
-    mode = st.segmented_control(
-        "Mode", MODES, default=IMAGE, required=True, label_visibility="collapsed", **bound("mode")
-    )
+    mode = header_switch("Mode", MODES)
 view = current_view()
 main, side = st.columns([7, 2], gap="medium")
 

@@ -6,13 +6,13 @@ import pytest
 from scipy import ndimage
 
 from histotopo import Recipe, open_dataset
-from histotopo.features.methods import Windows
-from histotopo.features.store import load_features
+from histotopo.features.extraction import extract
+from histotopo.features.store import Features, load_features
 from histotopo.search.layout import Umap, mixing, umap_layout
 from histotopo.search.query import query_from_row
 from histotopo.search.regions import search_regions
 from histotopo.topology.outlines import bar_regions
-from histotopo.topology.windows import snapped
+from histotopo.topology.windows import Windows, snapped
 from tests.samples import save, texture
 from tests.test_kernel import gudhi_bars, random_channels
 
@@ -50,7 +50,8 @@ def test_a_region_holds_the_pixel_that_gudhi_names():
 
 @pytest.mark.parametrize("side", [64, 128, 224])
 def test_a_box_finds_its_own_place(real, side):
-    features = load_features(open_dataset(real / "data" / "BreaKHis_v1", magnification=100), Windows(side))
+    dataset = open_dataset(real / "data" / "BreaKHis_v1", magnification=100)
+    features = Features(extract(dataset, more=[Windows(side)]))
     rng, own = np.random.default_rng(0), []
     for row in rng.integers(len(features.table), size=60).tolist():
         corner = snapped(*rng.random(2) * features.sizes[row], *features.sizes[row], side)

@@ -30,10 +30,13 @@ def visible_entries() -> list[Entry]:
 
 def told(message: str) -> str:
     """A message as this visitor may see it: for a guest, without the host's paths."""
+    return all_told([message])[0]
+
+
+def all_told(messages: list[str]) -> list[str]:
     if is_owner():
-        return message
+        return messages
     # The paths that are known go first, since those can hold spaces.
     known = [str(workspace_folder()), *(path for entry in list_entries() for path in entry.source.paths)]
-    for path in sorted(known, key=len, reverse=True):
-        message = message.replace(path, "…")
-    return _PATH.sub("…", message)
+    paths = re.compile("|".join(map(re.escape, sorted(known, key=len, reverse=True))))
+    return [_PATH.sub("…", paths.sub("…", message)) for message in messages]

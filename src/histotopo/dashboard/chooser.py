@@ -67,6 +67,13 @@ def query_tile(view: View, features: Features, query: Query) -> gallery.Tile:
     return gallery.Tile(query.name, thumbnail(query.pixels), "upload", notes=(query.name, note))
 
 
+def show_query(view: View, features: Features, query: Query, on: str) -> None:
+    """Its thumbnail, over links to the pages other than the one it is `on`."""
+    with st.container(gap=None):
+        query_tile(view, features, query).show()
+        gallery.links(query.dataset_name, "query", omit=on)
+
+
 @st.dialog("Choose an image", width="large")
 def pick_from_gallery(view: View, features: Features, chosen: Callable[[str], None]) -> None:
     def choose(row: pd.Series, key: str) -> None:

@@ -6,7 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from histotopo.dashboard import access, jobs, navigation, scores
-from histotopo.dashboard.controls import bound, chart, csv_button, split_choice
+from histotopo.dashboard.controls import bound, chart, csv_button, split_choice, switch
 from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View
 from histotopo.errors import InputError
@@ -60,11 +60,10 @@ def recipes(view: View) -> None:
                 ):
                     _adopt(from_json(row["method"]))
             if row.get("nested"):
+                picks = plain(", ".join(dict.fromkeys(row["picks"])))
                 st.caption(
                     "The top score is flattered by having been picked. Here each fold picked on its "
-                    "training rows "
-                    f"alone ({plain(', '.join(dict.fromkeys(row['picks'])))}): this is what to expect of "
-                    "the winner."
+                    f"training rows alone ({picks}): this is what to expect of the winner."
                 )
 
 
@@ -87,14 +86,9 @@ def papers_tables(view: View) -> None:
         )
         return
     shown = as_text(tables)
-    name = st.segmented_control("Table", shown, default=next(iter(shown)), required=True, **bound("table"))
-    st.caption(
-        plain(
-            access.told(
-                " ".join([ABOUT[name], *tables["notes"], *["Unfinished."] * (not tables["complete"])])
-            )
-        )
-    )
+    name = switch("Table", "table", list(shown))
+    words = [ABOUT[name], *tables["notes"], *["Unfinished."] * (not tables["complete"])]
+    st.caption(plain(access.told(" ".join(words))))
     scores.show_table(shown[name], height=min(420, 38 + 35 * len(shown[name])))
     csv_button("All tables", lambda: pd.DataFrame(tables["rows"]), "papers-tables")
 

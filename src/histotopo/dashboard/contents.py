@@ -92,4 +92,4 @@ def label_table(matching: Matching, listed: bool = True) -> None:
         st.caption("Every row has its file, and every file its row.")
     for title, problems in matching.problems.items():
         with st.expander(f"{title}: {len(problems):,}", expanded=listed):
-            scores.show_table(pd.DataFrame({title: [access.told(each) for each in problems[:5000]]}))
+            scores.show_table(pd.DataFrame({title: access.all_told(problems[:5000])}))

@@ -1,6 +1,6 @@
 """Controls that several pages share. Each is kept in the URL."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -35,6 +35,16 @@ def carried_choice(
         on_change=lambda: navigation.set_parameters(**{parameter: st.session_state[key]}),
         **options,
     )
+
+
+def switch(label: str, key: str, choices: Sequence[str], **options: Any) -> str:
+    """One of a few choices, all in sight. It starts on the first."""
+    return st.segmented_control(label, choices, default=choices[0], required=True, **bound(key), **options)
+
+
+def header_switch(label: str, choices: Sequence[str]) -> str:
+    """Beside a page's title, where its choices speak for themselves."""
+    return switch(label, label.lower(), choices, label_visibility="collapsed")
 
 
 def split_choice(table: pd.DataFrame, **options: Any) -> str:

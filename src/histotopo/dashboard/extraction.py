@@ -1,5 +1,6 @@
 """Get a page its features, or offer to extract them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import streamlit as st
@@ -7,12 +8,14 @@ import streamlit as st
 from histotopo.dashboard import access, jobs
 from histotopo.dashboard.view import View
 from histotopo.features.extraction import NotExtracted, extract
-from histotopo.features.methods import Method, Windows, backbone_of
+from histotopo.features.measures import Measure, measures_of
+from histotopo.features.methods import Method, backbone_of
 from histotopo.features.presets import USUAL
 from histotopo.features.store import Features
 from histotopo.figures.style import plural
 from histotopo.jobs.requests import extraction_job
 from histotopo.topology.recipe import Recipe
+from histotopo.topology.windows import Windows
 
 
 def cached_features(view: View, method: Method | None = None) -> Features | None:
@@ -24,23 +27,42 @@ def cached_features(view: View, method: Method | None = None) -> Features | None
 
 def require_features(view: View, method: Method) -> Features:
     """The features for a recipe. If the cache lacks them, the page ends with the way to get them."""
-    if view.is_demo and access.is_owner() and not backbone_of(method) and not cached_features(view, method):
-        with st.spinner(
-            "Extracting the demo's topology. The very first time, this also compiles the kernel."
-        ):
-            extract(view.dataset, [method])
+    if view.is_demo and not backbone_of(method) and not cached_features(view, method):
+        _extract_demo(view, measures_of(method))
     if features := cached_features(view, method):
         return features
     with st.container(border=True):
-        st.subheader(
-            "Index the regions first" if isinstance(method, Windows) else "Extract the topology first"
-        )
+        st.subheader("Extract the topology first")
         extraction_panel(view, method)
     st.stop()
 
 
-def extraction_panel(view: View, method: Method | None = None) -> None:
-    """One job reads each image once, for all the papers' presets and for `method`."""
+def require_regions(view: View, windows: Windows) -> Features:
+    """The same, for the index of region search."""
+
+    def indexed() -> Features | None:
+        return features if (features := cached_features(view)) and features.has([windows]) else None
+
+    if view.is_demo and not indexed():
+        _extract_demo(view, [windows])
+    if features := indexed():
+        return features
+    with st.container(border=True):
+        st.subheader("Index the regions first")
+        extraction_panel(view, windows=windows)
+    st.stop()
+
+
+def _extract_demo(view: View, measures: Sequence[Measure]) -> None:
+    if access.is_owner():
+        with st.spinner(
+            "Extracting the demo's topology. The very first time, this also compiles the kernel."
+        ):
+            extract(view.dataset, more=measures)
+
+
+def extraction_panel(view: View, method: Method | None = None, windows: Windows | None = None) -> None:
+    """One job reads each image once, for all the papers' presets and for whatever else is given."""
     if job := jobs.running_for("extract", view.entry.source.path):
         jobs.watch(job)
         return
@@ -58,4 +80,4 @@ def extraction_panel(view: View, method: Method | None = None) -> None:
     )
     if method and backbone_of(method):
         st.caption("It fetches the backbone's weights from the model hub, unless you have them already.")
-    jobs.offer(extraction_job(view.selection, methods), "Extract")
+    jobs.offer(extraction_job(view.selection, methods, windows), "Extract")

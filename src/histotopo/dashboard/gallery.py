@@ -81,12 +81,6 @@ def row_links(row: pd.Series, key: str) -> None:
     links(row["name"], key)
 
 
-def show_tile(tile: Tile, key: str, name: str | None, omit: str) -> None:
-    with st.container(gap=None):
-        tile.show()
-        links(name, key, omit)
-
-
 def cells(count: int, columns: int = COLUMNS) -> list[DeltaGenerator]:
     return [cell for _ in range(0, count, columns) for cell in st.columns(columns)][:count]
 

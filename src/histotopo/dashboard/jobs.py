@@ -21,12 +21,9 @@ _STARTING = Lock()
 def start(job: Job) -> None:
     """Guests may start small jobs only, and those run one at a time, whoever asks."""
     with shown_errors(), _STARTING:
-        if not kind_of(job).small:
-            access.require_owner()
-        elif _small_job():
-            return
-        job.start()
-        _mine().add(job.id)
+        if _may_start(job) and not (kind_of(job).small and _small_job()):
+            job.start()
+            _mine().add(job.id)
 
 
 def watch(job: Job, where: str = "page", extra: Callable[[Status], None] | None = None) -> None:
@@ -72,8 +69,7 @@ def offer(job: Job, label: str) -> None:
     elif status.state == "interrupted":
         st.warning(
             f"{kind.title} was interrupted: the server stopped, or the worker was killed or ran out of "
-            "memory. "
-            "What was finished is kept."
+            "memory. What was finished is kept."
         )
     stopped_short = status.state in ("cancelled", "interrupted") and kind.resumes
     st.button(

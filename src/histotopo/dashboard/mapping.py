@@ -8,13 +8,13 @@ import pandas as pd
 import streamlit as st
 
 from histotopo.dashboard import gallery, jobs, navigation, runs
-from histotopo.dashboard.chooser import query_tile
+from histotopo.dashboard.chooser import show_query
 from histotopo.dashboard.controls import bound, chart, csv_button
 from histotopo.dashboard.text import plain, shown_errors
 from histotopo.dashboard.view import View
 from histotopo.datasets.labels import EXTRA
 from histotopo.features.bands import class_bands
-from histotopo.features.methods import Method, blocks_of, to_json
+from histotopo.features.methods import Method, recipes_of, to_json
 from histotopo.features.store import Features
 from histotopo.figures.curves import bands_figure
 from histotopo.figures.maps import map_figure, with_marks
@@ -31,7 +31,6 @@ from histotopo.search.layout import (
     umap_result,
 )
 from histotopo.search.query import Query, search
-from histotopo.topology.recipe import Recipe
 
 _MISTAKES = "A run's mistakes"
 _MOST_CORNERS = 40
@@ -133,12 +132,7 @@ def explore(shown: Map, values: pd.Series, colours: Colours, query: Query | None
             _selection(shown, table, inside(shown.layout, polygon), beside)
         elif query:
             with beside:
-                gallery.show_tile(
-                    query_tile(shown.view, features, query),
-                    "chosen",
-                    query.name if query.pixels is None else None,
-                    omit="map",
-                )
+                show_query(shown.view, features, query, on="map")
             st.markdown("**Its nearest**, from any patient")
             gallery.grid(shown.view, near[: gallery.COLUMNS], "near")
         else:
@@ -188,11 +182,7 @@ def _selection(shown: Map, table: pd.DataFrame, within: np.ndarray, beside: Any)
     columns = ["name", "label", "patient", "magnification", "map_x", "map_y"]
     with st.container(horizontal=True, vertical_alignment="center"):
         csv_button("The selection", lambda: chosen[columns], "selection")
-        recipes = [
-            block
-            for block in blocks_of(shown.method)
-            if isinstance(block, Recipe) and block.summary == "betti"
-        ]
+        recipes = [recipe for recipe in recipes_of(shown.method) if recipe.summary == "betti"]
         if not recipes or chosen.empty:
             return
         curves = {curve.name.replace("_", " "): curve for curve in recipes[0].curves}

@@ -4,14 +4,14 @@ import pandas as pd
 import streamlit as st
 
 from histotopo.dashboard import gallery, navigation, scores
-from histotopo.dashboard.chooser import choose_image, query_tile
+from histotopo.dashboard.chooser import choose_image, show_query
 from histotopo.dashboard.controls import chart
-from histotopo.dashboard.extraction import extraction_panel, require_features
+from histotopo.dashboard.extraction import extraction_panel, require_regions
 from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View
 from histotopo.evaluation.choosing import in_words
 from histotopo.features.extraction import NotExtracted
-from histotopo.features.methods import Blend, Method, Windows
+from histotopo.features.methods import Blend, Method
 from histotopo.features.store import Features
 from histotopo.figures.curves import Line, stretches_of, vectors_figure
 from histotopo.figures.pictures import box_figure
@@ -19,7 +19,7 @@ from histotopo.figures.style import ACCENT, UNLABELLED, plural
 from histotopo.images.thumbnail import thumbnail
 from histotopo.search.query import Query, rank_slides, search
 from histotopo.search.regions import require_window, search_regions
-from histotopo.topology.windows import snapped
+from histotopo.topology.windows import Windows, snapped
 
 _MOST_CURVES = 10
 
@@ -29,7 +29,7 @@ def of_image(view: View, features: Features, method: Method, k: int, same_patien
     asked, found = st.columns([1, 5], gap="small")
     with asked:
         st.markdown("**Query**")
-        gallery.show_tile(query_tile(view, features, query), "query", _own_name(query), omit="search")
+        show_query(view, features, query, on="search")
     with found:
         matches = search(features, query, method, k, same_patient)
         results, verdict = matches.table, ""
@@ -53,8 +53,7 @@ def of_image(view: View, features: Features, method: Method, k: int, same_patien
         ),
         "curves",
         f"The thick line is the query and the thin ones its nearest {plural(len(others), 'result')}: the "
-        "closer "
-        "the curves, the smaller the distance. A red outline marks a result of another class.",
+        "closer the curves, the smaller the distance. A red outline marks a result of another class.",
     )
     if "slide" in features.table:
         st.markdown("**Slides**, by their nearest tiles")
@@ -64,7 +63,7 @@ def of_image(view: View, features: Features, method: Method, k: int, same_patien
 
 
 def of_region(view: View, windows: Windows, k: int, same_patient: bool) -> None:
-    features = require_features(view, windows)
+    features = require_regions(view, windows)
     query = choose_image(view, features)
     pixels = query.read(features)
     require_window(pixels, windows)
@@ -85,16 +84,12 @@ def of_region(view: View, windows: Windows, k: int, same_patient: bool) -> None:
     try:
         _results(view, query, search_regions(features, query, corner, windows, k, same_patient), corner)
     except NotExtracted:  # the index is read only now, so only now can damage to it show
-        extraction_panel(view, windows)
-
-
-def _own_name(query: Query) -> str | None:
-    return query.name if query.pixels is None else None
+        extraction_panel(view, windows=windows)
 
 
 def _results(view: View, query: Query, results: pd.DataFrame, corner: tuple[int, int] | None = None) -> None:
     def links(row: pd.Series, key: str) -> None:
-        why = {"image": _own_name(query), "beside": row["name"]}
+        why = {"image": query.dataset_name, "beside": row["name"]}
         box = f"{row['left'] + row['side'] // 2}_{row['top'] + row['side'] // 2}" if "side" in row else None
         if corner:
             why["crop"] = "_".join(map(str, (row["side"], *corner, row["left"], row["top"])))

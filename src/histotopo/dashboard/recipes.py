@@ -9,7 +9,7 @@ import streamlit as st
 from histotopo.dashboard import access, navigation
 from histotopo.dashboard.controls import bound, carried_choice
 from histotopo.dashboard.text import shown_errors
-from histotopo.features.methods import Blend, Method, backbone_of, blocks_of, tuned, with_backbone
+from histotopo.features.methods import Blend, Method, backbone_of, recipes_of, tuned, with_backbone
 from histotopo.features.presets import ABOUT, PRESETS, THIR, all_methods, delete_method, save_method
 from histotopo.figures.style import DIMENSIONS
 from histotopo.topology.recipe import CHANNELS, MAX_SCALE, Channel, Recipe
@@ -66,7 +66,7 @@ def choose_recipe(default: str) -> Method:
         )
         if channels and set(channels) != set(method.channels):
             method = replace(method, channels=tuple(channels))
-    if recipes := [block for block in blocks_of(method) if isinstance(block, Recipe)]:
+    if recipes := recipes_of(method):
         method = tuned(method, **sampling(recipes[0], name))
     with st.expander("More"):
         method = _more(choose_backbone(method, name), name)

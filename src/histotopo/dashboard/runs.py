@@ -18,8 +18,13 @@ from histotopo.workspace.runs import Run, delete_run, list_runs
 
 
 def runs_of(entry: Entry, model: str | None = None) -> list[Run]:
-    own = (run for run in list_runs()[0] if entry.owns(run.selection.source))
-    return [run for run in own if model in (None, run.record["settings"]["model"])]
+    return [
+        run for run in own_runs(entry, list_runs()[0]) if model in (None, run.record["settings"]["model"])
+    ]
+
+
+def own_runs(entry: Entry, runs: list[Run]) -> list[Run]:
+    return [run for run in runs if entry.owns(run.selection.source)]
 
 
 def title_of(run: Run) -> str:
@@ -67,10 +72,10 @@ def edit_run(run: Run) -> None:
             st.rerun()
 
 
-def damaged_runs() -> None:
+def damaged_runs(problems: dict[str, str]) -> None:
     if not access.is_owner():
         return
-    for id, problem in list_runs()[1].items():
+    for id, problem in problems.items():
         with st.container(horizontal=True, vertical_alignment="center"):
             st.warning(plain(problem))
             st.button("Delete", key=f"delete-{id}", on_click=delete_run, args=(id,))

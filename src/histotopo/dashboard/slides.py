@@ -26,6 +26,7 @@ from histotopo.slides.plan import Tiling
 from histotopo.topology.recipe import Recipe
 from histotopo.workspace.home import workspace_folder
 from histotopo.workspace.registry import Source, add_entry
+from histotopo.workspace.runs import list_runs
 
 Heat = tuple[pd.DataFrame, str] | None  # the slide's tiles with a `value`, and what that is
 
@@ -149,7 +150,8 @@ def _betti(view: View, slide: str, main: Any, side: Any) -> Heat:
 
 def _prediction(view: View, slide: str, main: Any, side: Any) -> Heat:
     # Any dataset's run may be laid on a slide, but a guest gets only those that are shared.
-    found = [run for entry in access.visible_entries() for run in runs.runs_of(entry)]
+    stored = list_runs()[0]
+    found = [run for entry in access.visible_entries() for run in runs.own_runs(entry, stored)]
     if not found:
         main.info("Train a model on labelled tiles first. Its predictions can then be laid on any slide.")
         return None

@@ -78,7 +78,7 @@ def open_view(entry: Entry, magnification: str | None, task: str | None, where: 
         if selection not in listing.parts:
             # Colours come from the whole dataset, so that a class keeps its own at every magnification.
             colours = colours_for(listing.dataset.select(task=task).classes)
-            listing.parts[selection] = Part(listing.dataset.select(magnification, task, where), colours)
+            listing.parts[selection] = Part(selection.of(listing.dataset), colours)
         return View(entry, selection, listing.dataset, listing.parts[selection])
 
 

@@ -52,9 +52,7 @@ function paint(image, threshold, alpha) {
       if (!inside && (y === 0 || y === height - 1 || start === begin || at === end)) parent[count] = 0;
       const from = start - width - inside, to = at - width + inside;
       while (above + 1 < first && starts[above + 1] <= from) above++;
-      let other = above;
-      if (inside && other > 1 && starts[other - 1] >= begin - width && starts[other] > from) other--;
-      for (; other < first && starts[other] < to; other++) {
+      for (let other = above; other < first && starts[other] < to; other++) {
         if ((values[starts[other]] <= threshold) === inside) join(other, count);
       }
     }

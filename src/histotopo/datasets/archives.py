@@ -21,10 +21,8 @@ def unzip(archive: Path | IO[bytes], target: Path, progress: Progress = silent) 
     try:
         with zipfile.ZipFile(archive) as opened:
             members = [each for each in opened.infolist() if not each.is_dir()]
-            size, packed = (
-                sum(each.file_size for each in members),
-                sum(each.compress_size for each in members),
-            )
+            size = sum(each.file_size for each in members)
+            packed = sum(each.compress_size for each in members)
             if len(members) > MAX_FILES or size > min(MAX_UNPACKED_BYTES, max(2**30, _MOST_GROWTH * packed)):
                 raise InputError(
                     f"This zip unpacks to {size / 2**30:,.1f} GB in {len(members):,} files. The limit is "
@@ -36,12 +34,8 @@ def unzip(archive: Path | IO[bytes], target: Path, progress: Progress = silent) 
                 with opened.open(member) as source:
                     write_new(source, place)
                 progress(Step("Unpacking", done, len(members)))
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-    ) as error:  # the last: a password, or an odd method
+    # A password, or an odd method, raises RuntimeError.
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"The zip cannot be unpacked: {error}.") from error
 
 

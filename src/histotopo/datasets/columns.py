@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -104,12 +105,10 @@ def _plain(name: str) -> str:
 def _header(grid: Grid, wanted: set[str]) -> tuple[tuple[int, int], int]:
     """How much the likeliest row looks like a header (usual names, then filled cells), and its place."""
     known = wanted | {name for groups in _USUAL.values() for group in groups for name in group.split()}
-    filled = [index for index, row in enumerate(grid[: 20 * _HEADER_WITHIN]) if any(row)] or [
-        next(i for i, row in enumerate(grid) if any(row))
-    ]
+    filled = islice((index for index, row in enumerate(grid) if any(row)), _HEADER_WITHIN)
     scores = {
         index: (len(known.intersection(map(_plain, grid[index]))), sum(map(bool, grid[index])))
-        for index in filled[:_HEADER_WITHIN]
+        for index in filled
     }
     at = max(
         scores,

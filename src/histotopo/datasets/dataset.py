@@ -189,7 +189,7 @@ def open_dataset(
     if pattern:
         stated = stated.join(read_names(names, pattern).drop(columns=stated.columns, errors="ignore"))
     roles = None if levels is None else parse_roles(levels)
-    layout = tiled or read_layout(names, roles, set(stated.columns))
+    layout = tiled or read_layout(names, roles, "label" in stated)
     # What the user states outranks folders and file names, and is never mixed with them.
     table = layout.table.drop(columns=["subtype"] * ("label" in stated), errors="ignore").assign(**stated)
     fold_files = (

@@ -1,6 +1,5 @@
 """Matching a label table's rows to files."""
 
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,9 +11,9 @@ import pandas as pd
 from histotopo.datasets.columns import Columns, read_table
 from histotopo.datasets.levels import split_name, usual_magnification
 from histotopo.errors import InputError
+from histotopo.images.limits import without_suffix
 
 EXTRA = "table:"  # before the names of a table's other columns, so that none can clash with ours
-_EXTENSION = re.compile(r"\.(png|jpe?g|jfif|tiff?|bmp|webp|svs|ndpi|mrxs|scn|vms|vmu|bif|svslide|czi|dcm)$")
 _NO_VALUE = ("na", "n/a", "#n/a", "nan", "null", "-", "?")
 
 
@@ -50,9 +49,8 @@ def match_tile_labels(
         places, distinct = pd.factorize(slides)
         stated, matching = match_labels(path, distinct.tolist(), columns, root)
         # A slide's own magnification is not its tiles'.
-        return stated.drop(columns="magnification", errors="ignore").iloc[places].reset_index(
-            drop=True
-        ), matching
+        stated = stated.drop(columns="magnification", errors="ignore")
+        return stated.iloc[places].reset_index(drop=True), matching
 
 
 def match_labels(
@@ -72,8 +70,7 @@ def match_labels(
         if len(found) > 1:
             raise InputError(
                 f"Row {number} of {path.name} names {cell}, which could be {names[found[0]]} or "
-                f"{names[found[1]]}. "
-                "Give such files with their folder and extension."
+                f"{names[found[1]]}. Give such files with their folder and extension."
             )
         if found:
             places[number] = found[0]
@@ -82,8 +79,7 @@ def match_labels(
     if not places:
         raise NamesNoFile(
             f"The column {table.columns['file']} of {path.name} names none of the files ({lost[0]}; the "
-            "first "
-            f"file is {names[0]}). Check the folder, or say which column it is with --columns file=NAME"
+            f"first file is {names[0]}). Check the folder, or name the column, as in --columns file=NAME"
         )
     by_file = values.join(extras).loc[list(places)].groupby(list(places.values()))
     disputed = by_file.nunique() > 1
@@ -128,15 +124,14 @@ class _Finder:
             key = self._key(path)
             for length in range(1, self.depths[place] + 1):
                 self.by_ending[key[-length:]].append(place)
-        for key in [
-            key for key in self.by_ending if key[-1].endswith("_thumbnail")
-        ]:  # as UBC-OCEAN names them
+        # UBC-OCEAN's table names its thumbnails without this ending.
+        for key in [key for key in self.by_ending if key[-1].endswith("_thumbnail")]:
             self.by_ending.setdefault((*key[:-1], key[-1].removesuffix("_thumbnail")), self.by_ending[key])
 
     @staticmethod
     def _key(parts: list[str]) -> tuple[str, ...]:
         *folders, name = (part.casefold() for part in parts)
-        return (*folders, _EXTENSION.sub("", name))
+        return (*folders, without_suffix(name))
 
     def find(self, cell: str) -> list[int]:
         if not (parts := _parts(cell)):

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -28,18 +28,15 @@ class Layout:
     table: pd.DataFrame  # a row per file, with COLUMNS; for BreaKHis also `subtype`
 
 
-def read_layout(
-    names: Sequence[str], roles: Sequence[Role] | None = None, stated: Collection[str] = ()
-) -> Layout:
-    """`stated` are the columns that a table or pattern gives. With labels there, no folder is guessed to
-    be a class."""
+def read_layout(names: Sequence[str], roles: Sequence[Role] | None = None, labelled: bool = False) -> Layout:
+    """Where a table or pattern has `labelled` the files, no folder is guessed to be a class."""
     parents = [name.rpartition("/")[0] for name in names]
     folders = {
         tuple(parent.split("/")) if parent else (): count for parent, count in Counter(parents).items()
     }
     breakhis = [known.parse_breakhis(name) for name in names]
     is_breakhis = 2 * sum(map(bool, breakhis)) > len(names)
-    levels = read_levels(folders, roles, guess=not is_breakhis and "label" not in stated)
+    levels = read_levels(folders, roles, guess=not (is_breakhis or labelled))
     if any(level.role is None for level in levels):
         raise AmbiguousLevels(levels)
     by_folder = {"/".join(parts): _read_folder(parts, levels) for parts in folders}

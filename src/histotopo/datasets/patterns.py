@@ -8,6 +8,7 @@ import pandas as pd
 
 from histotopo.datasets.labels import tidied
 from histotopo.errors import InputError, require_choice
+from histotopo.images.limits import without_suffix
 
 _FIELDS = {
     "class": "label",
@@ -25,7 +26,7 @@ def read_names(names: Sequence[str], pattern: str) -> pd.DataFrame:
     >>> read_names(["a/007_tumour_3.png"], "{patient}_{class}_*").to_dict("records")
     [{'patient': '007', 'label': 'tumour'}]
     """
-    parts = re.split(r"(\{[^{}]*\}|\*)", re.sub(r"(?i)\.(png|jpe?g|tiff?|bmp|webp)$", "", pattern.strip()))
+    parts = re.split(r"(\{[^{}]*\}|\*)", without_suffix(pattern.strip()))
     fields = [part[1:-1].strip().lower() for part in parts[1::2] if part != "*"]
     for field in fields:
         require_choice("part of a name", field, _FIELDS)

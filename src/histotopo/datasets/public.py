@@ -40,7 +40,6 @@ PUBLIC = {
 }
 UBC_OCEAN = (
     "UBC-OCEAN cannot be downloaded from here: accept the rules of Kaggle's UBC-OCEAN competition, "
-    "download it "
-    "there, and tile its folder. The tiles that TopOC used are probably Kaggle's "
+    "download it there, and tile its folder. The tiles that TopOC used are probably Kaggle's "
     "sunilthite/ovarian-cancer-classification-dataset, which opens as it is."
 )

@@ -1,6 +1,5 @@
 """Datasets of tiles cut from slides: a folder for each slide, with its record beside its tiles."""
 
-import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ import pandas as pd
 from histotopo.datasets.layouts import COLUMNS, Layout
 from histotopo.datasets.listing import Listing
 from histotopo.errors import InputError
+from histotopo.files import read_json
 
 FORMAT = 1
 TILES = "Slide tiles"
@@ -45,7 +45,7 @@ def is_record(name: str) -> bool:
 
 def read_slide(folder: Path) -> Slide:
     try:
-        return Slide(**json.loads((folder / RECORD).read_bytes()))
+        return Slide(**read_json(folder / RECORD))
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"{folder / RECORD} cannot be read. Delete its folder and tile that slide again."

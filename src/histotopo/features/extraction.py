@@ -44,13 +44,14 @@ def extract(
     methods: Iterable[Method] = (),
     progress: Progress = silent,
     scheduler: str | None = None,
+    more: Iterable[Measure] = (),
 ) -> Dataset:
-    """Cache what the methods need, and return the dataset with unreadable files moved to `skipped`.
+    """Cache what the methods need, and `more`. Returns the dataset with unreadable files moved to `skipped`.
 
     With no method it only checks the files. Work is stored batch by batch, so a second call resumes.
     A Dask `scheduler`'s workers read and measure; only this process uses the cache, or runs a backbone.
     """
-    wanted = measures_of(Control("colour"), *methods)
+    wanted = [*measures_of(Control("colour"), *methods), *more]
     backbones = {each.key: each for each in wanted if isinstance(each, Backbone)}
     measures = {each.key: each for each in wanted if not isinstance(each, Backbone)}
     stage = "Extracting topology" if len(measures) > 1 else "Checking images"

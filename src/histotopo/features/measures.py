@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from histotopo import apart
-from histotopo.features.methods import Backbone, Block, Control, Method, Windows, blocks_of
+from histotopo.features.methods import Backbone, Block, Control, Method, blocks_of
 from histotopo.features.overview import COLOUR, STAINS, Overview, overview
 from histotopo.topology.diagrams import Diagram, summarise
 from histotopo.topology.recipe import Filtration, Recipe
-from histotopo.topology.windows import corners
+from histotopo.topology.windows import Windows, corners
 
 Measure = Filtration | Diagram | Overview | Backbone | Windows
 INPUT_SIDE = 224  # of every backbone
@@ -25,8 +25,6 @@ def measures_of(*methods: Method) -> list[Measure]:
 def _needs(block: Block) -> Sequence[Measure]:
     if isinstance(block, Control):
         return [Overview()]
-    if isinstance(block, Windows):
-        return [block]
     if isinstance(block, Backbone):
         return [Backbone(block.name, block.weights, block.pooled)]
     if block.summary == "betti":

@@ -11,7 +11,6 @@ from histotopo.errors import InputError, require_choice
 from histotopo.topology.recipe import DISTANCES, Distance, Recipe
 
 EMBEDDING = "vit_small_patch14_dinov2.lvd142m"
-WINDOWS = (64, 128, 224)
 
 
 @dataclass(frozen=True)
@@ -54,23 +53,7 @@ class Control:
         ]
 
 
-@dataclass(frozen=True)
-class Windows:
-    """The `topoc` vector of each window of an image: the index of region search."""
-
-    side: int = 128
-    standardise: ClassVar[bool] = False
-    distance: ClassVar[Distance] = "euclidean"
-
-    def __post_init__(self) -> None:
-        require_choice("window", self.side, WINDOWS)
-
-    @property
-    def key(self) -> str:
-        return f"windows1:{self.side}"
-
-
-Block = Recipe | Backbone | Control | Windows
+Block = Recipe | Backbone | Control
 
 
 @dataclass(frozen=True)
@@ -89,11 +72,15 @@ class Blend:
 
 
 Method = Block | Blend
-_KINDS = {kind.__name__.lower(): kind for kind in (Recipe, Backbone, Control, Windows, Blend)}
+_KINDS = {kind.__name__.lower(): kind for kind in (Recipe, Backbone, Control, Blend)}
 
 
 def blocks_of(method: Method) -> tuple[Block, ...]:
     return method.blocks if isinstance(method, Blend) else (method,)
+
+
+def recipes_of(method: Method) -> list[Recipe]:
+    return [block for block in blocks_of(method) if isinstance(block, Recipe)]
 
 
 def backbone_of(method: Method) -> Backbone | None:

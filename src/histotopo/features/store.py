@@ -13,7 +13,7 @@ from histotopo.datasets.dataset import Dataset, table_digest
 from histotopo.features import entries
 from histotopo.features.extraction import NotExtracted, as_read, extract
 from histotopo.features.measures import Measure, block_vectors, measures_of
-from histotopo.features.methods import Control, Method, Windows, blocks_of
+from histotopo.features.methods import Control, Method, blocks_of
 from histotopo.progress import Progress, silent
 from histotopo.workspace.cache import Cache
 
@@ -53,9 +53,9 @@ class Features:
             self._present.discard(measure.key)
             raise
 
-    def has(self, method: Method) -> bool:
-        """Whether the cache holds what a method needs for every image, without loading it."""
-        for key in {each.key for each in measures_of(method)} - self._present:
+    def has(self, measures: Iterable[Measure]) -> bool:
+        """Whether the cache holds these for every image, without loading them."""
+        for key in {each.key for each in measures} - self._present:
             with Cache() as cache:
                 if not all(
                     entries.measure_key(digest, key) in cache for digest in self.table["digest"].tolist()
@@ -66,10 +66,7 @@ class Features:
 
     def load(self, method: Method) -> Self:
         """Raises NotExtracted unless the method's vectors can be made."""
-        if not isinstance(method, Windows):
-            self.vectors(method)
-        elif not self.has(method):
-            raise NotExtracted
+        self.vectors(method)
         return self
 
     def raw_vectors(self, method: Method) -> np.ndarray:

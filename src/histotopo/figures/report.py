@@ -78,10 +78,11 @@ def write_report(
 ) -> None:
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise InputError(f"Cannot write {out}: it must be a file whose name ends in .html.")
-    dataset, entry = selection.open(), entry_for(selection.source)
+    whole, entry = selection.source.open(), entry_for(selection.source)
+    dataset = selection.of(whole)
     out.parent.mkdir(parents=True, exist_ok=True)
     features = Features(extract(dataset, [TOPOC, method], progress))
-    colours = colours_for(selection.source.open().select(task=selection.task).classes)
+    colours = colours_for(whole.select(task=selection.task).classes)
     title = escape(" · ".join(filter(None, (entry.name, selection.magnification, *selection.where))))
     parts = [
         f"<h1>{title}</h1>",

@@ -73,13 +73,12 @@ def figure_table(drawn: go.Figure) -> pd.DataFrame:
     """What a figure shows, with a row for each point or cell."""
     parts = []
     for trace in drawn.data:
-        if trace.type == "image" or trace.meta == DECORATION:
+        if trace.meta == DECORATION:
             continue
         points = {"x": trace.x, "y": trace.y}
         if trace.type == "heatmap":
-            trace = (
-                SimpleNamespace(name=trace.name, **trace.meta) if trace.meta else trace
-            )  # names for numbers
+            if trace.meta:  # names and counts, where the picture has places and shares
+                trace = SimpleNamespace(name=trace.name, **trace.meta)
             x, y = np.meshgrid(trace.x, trace.y)
             points = {"x": x.ravel(), "y": y.ravel(), "value": np.ravel(trace.z)}
         parts.append(pd.DataFrame({"series": trace.name or "", **points}))

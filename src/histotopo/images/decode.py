@@ -3,6 +3,8 @@
 import io
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -37,17 +39,21 @@ def read_bytes(path: str | Path) -> bytes:
 
 def read_image(path: str | Path) -> Pixels:
     """The (H, W, 3) pixels of a file. Errors name the file."""
-    try:
+    with _naming(path):
         return decode(read_bytes(path))
-    except UnreadableImage as error:
-        raise InputError(f"Cannot read {path}: {error}.") from error
 
 
 def decode_upload(data: bytes, name: str) -> Pixels:
-    try:
+    with _naming(name):
         return decode(data)
+
+
+@contextmanager
+def _naming(file: str | Path) -> Iterator[None]:
+    try:
+        yield
     except UnreadableImage as error:
-        raise InputError(f"Cannot read {name}: {error}.") from error
+        raise InputError(f"Cannot read {file}: {error}.") from error
 
 
 def decode(data: bytes) -> Pixels:

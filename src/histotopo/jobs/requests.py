@@ -19,23 +19,27 @@ from histotopo.progress import Progress
 from histotopo.search.layout import Umap, umap_layout
 from histotopo.slides.plan import Tiling
 from histotopo.topology.recipe import Recipe
+from histotopo.topology.windows import Windows
 from histotopo.workspace.registry import Selection, Source, ensure_entry
 
 Request = dict[str, Any]
 REPORT = "report.html"  # in its job's folder
 
 
-def extraction_job(selection: Selection, methods: Iterable[Method]) -> Job:
+def extraction_job(selection: Selection, methods: Iterable[Method], windows: Windows | None = None) -> Job:
     # Labels, resolution and range change nothing that is extracted, so they must not split the job.
     images = Selection(selection.source, selection.magnification, where=selection.where)
     distinct = {
         tuple(measures_of(each)): each.untuned() if isinstance(each, Recipe) else each for each in methods
     }
-    return _job("extract", images, methods=list(map(to_json, distinct.values())))
+    return _job(
+        "extract", images, methods=list(map(to_json, distinct.values())), window=windows and windows.side
+    )
 
 
 def _extract(request: Request, progress: Progress) -> Request:
-    return {"images": len(extract(_selection(request).open(), map(from_json, request["methods"]), progress))}
+    methods, more = map(from_json, request["methods"]), [Windows(side)] if (side := request["window"]) else []
+    return {"images": len(extract(_selection(request).open(), methods, progress, more=more))}
 
 
 def training_job(selection: Selection, settings: Training) -> Job:

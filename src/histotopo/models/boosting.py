@@ -9,15 +9,13 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from histotopo.features.methods import Control
 from histotopo.models.settings import Examples, Fitted, Inputs, OnLoss, Training
 from histotopo.progress import cores
 
 SUFFIX = "ubj"
 TREES = 300
 _VALUES_PER_THREAD = 100_000  # with less to do, threads mostly wait for each other
-# A control is fitted beside every run, so it takes larger steps over coarser bins.
-_CONTROL_TREES, _CONTROL = 75, {"learning_rate": 0.2, "max_bin": 32}
+_QUICK_TREES, _QUICK = 75, {"learning_rate": 0.2, "max_bin": 32}
 _PAPER = {"max_depth": 5, "learning_rate": 0.05, "subsample": 0.9, "colsample_bytree": 0.9}
 
 
@@ -47,7 +45,7 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
     kept = np.arange(vectors.shape[1])
     threads = min(cores(), 1 + vectors.size // _VALUES_PER_THREAD)
     selects = settings.features < len(kept)
-    trees, changes = (_CONTROL_TREES, _CONTROL) if isinstance(settings.method, Control) else (TREES, {})
+    trees, changes = (_QUICK_TREES, _QUICK) if settings.quick else (TREES, {})
     watcher = _Watcher(on_loss, device, trees * (1 + selects))
     parameters: dict[str, Any] = {
         **_PAPER,

@@ -69,13 +69,8 @@ def _weigh(examples: Examples, scaling: Scaling, default: np.ndarray, folds: lis
         guesses = []
         for gram, moments, asked, present in systems:
             system = gram[np.ix_(used, used)] + np.diag(_RIDGE / stretch[used] ** 2)
-            guesses.append(
-                present[
-                    (
-                        asked[:, used] @ cho_solve(cho_factor(system, check_finite=False), moments[used])
-                    ).argmax(axis=1)
-                ]
-            )
+            slopes = cho_solve(cho_factor(system, check_finite=False), moments[used])
+            guesses.append(present[(asked[:, used] @ slopes).argmax(axis=1)])
         return (np.concatenate(guesses) == labels[scored]) * _balance(labels[scored])
 
     return choose_weights(default.tolist(), correct, examples.patients[scored])

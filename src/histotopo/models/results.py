@@ -111,9 +111,11 @@ class Trained:
         return Inputs(np.hstack(blocks), [block.shape[1] for block in blocks], digests, pixels)
 
     def judge(self, images: Sequence[np.ndarray]) -> list[Verdict]:
-        inputs = self.inputs(images)
+        return self._judge(self.inputs(images))
+
+    def _judge(self, inputs: Inputs) -> list[Verdict]:
         chosen = [self.model_for(digest) for digest in inputs.digests.tolist()]
-        probabilities = np.empty((len(images), len(self.classes)))
+        probabilities = np.empty((len(chosen), len(self.classes)))
         for fold in {fold for fold, _ in chosen}:
             rows = np.flatnonzero([each == fold for each, _ in chosen])
             probabilities[rows] = implementation(self.settings).predict(
@@ -128,8 +130,9 @@ class Trained:
 
     def explain(self, image: np.ndarray) -> tuple[Verdict, np.ndarray]:
         """For TopOC-1: the verdict, and what each feature added to it, both from the same model."""
-        (verdict,) = self.judge([image])
-        vector, target = self.inputs([image]).vectors[0], self.classes.index(verdict.label)
+        inputs = self.inputs([image])
+        (verdict,) = self._judge(inputs)
+        vector, target = inputs.vectors[0], self.classes.index(verdict.label)
         return verdict, implementation(self.settings).contributions(self.model(verdict.fold), vector, target)
 
     def judge_files(self, paths: Sequence[Path], progress: Progress = silent) -> list[Verdict]:

@@ -36,6 +36,7 @@ class Training:
     split: str | None = None
     seed: int = 0
     features: int = 200  # TopOC-1: how many of the best it keeps
+    quick: bool = False  # TopOC-1: fewer, coarser trees, as for the controls beside every run
     backbone: str = next(iter(BACKBONES))  # this and the rest: TopOC-CNN
     weights: str | None = None
     branch: int = 256

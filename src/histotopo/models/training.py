@@ -156,7 +156,7 @@ def control_scores(features: Features, split: Split, progress: Progress = silent
     """XGBoost on each control, on the same folds."""
     scores = {}
     for control in features.controls:
-        trial = Trial(features, Training(method=control), split)
+        trial = Trial(features, Training(method=control, quick=True), split)
         scores[control.title] = as_json(
             trial.held_out(titled(progress, f"Control: {control.title.lower()}")).scores()
         )

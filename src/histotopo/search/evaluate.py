@@ -11,12 +11,11 @@ from histotopo.errors import InputError
 from histotopo.evaluation.retrieval import TITLES, Ranking
 from histotopo.evaluation.splits import Split, codes, make_split
 from histotopo.features.measures import measures_of
-from histotopo.features.methods import Blend, Method, blocks_of, to_json, tuned
+from histotopo.features.methods import Blend, Method, recipes_of, to_json, tuned
 from histotopo.features.store import Features
 from histotopo.progress import Progress, Step, part_of, silent
 from histotopo.search.nearest import nearest_to_each
 from histotopo.search.space import fit_space
-from histotopo.topology.recipe import Recipe
 from histotopo.workspace.results import Arrays, Result
 
 MOST_K = 30  # neighbours that are kept, unless more are asked for
@@ -52,7 +51,7 @@ def split_of(features: Features, name: str | None) -> Split:
 
 def at_resolutions(method: Method) -> dict[int, Method]:
     """The method at its own resolution and at others, where that needs no image to be read."""
-    recipes = [block for block in blocks_of(method) if isinstance(block, Recipe)]
+    recipes = recipes_of(method)
     if not recipes or any(recipe.summary != "betti" for recipe in recipes):
         return {}
     own = recipes[0].resolution

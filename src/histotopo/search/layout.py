@@ -51,9 +51,8 @@ def pca_layout(features: Features, method: Method) -> np.ndarray:
     centre = sample.mean(axis=0)
     centred = sample - centre
     axes = np.random.default_rng(0).standard_normal((points.shape[1], 8), np.float32)
-    for _ in range(
-        12
-    ):  # subspace iteration: importing scikit-learn's PCA would take longer than the whole page
+    # Subspace iteration: importing scikit-learn's PCA would take longer than the whole page.
+    for _ in range(12):
         axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
     return _unit(points @ axes[:, :2])
 
@@ -155,6 +154,5 @@ def map_table(features: Features, layout: np.ndarray) -> pd.DataFrame:
 
 def _unit(layout: np.ndarray) -> np.ndarray:
     span = np.ptp(layout, axis=0)
-    return np.where(span > 0, (layout - layout.min(axis=0)) / np.where(span > 0, span, 1), 0.5).astype(
-        np.float32
-    )
+    scaled = np.where(span > 0, (layout - layout.min(axis=0)) / np.where(span > 0, span, 1), 0.5)
+    return scaled.astype(np.float32)

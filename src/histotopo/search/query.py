@@ -31,6 +31,11 @@ class Query:
     patient: str | None = None
     magnification: str | None = None
 
+    @property
+    def dataset_name(self) -> str | None:
+        """Its name in the dataset. An image from outside has none."""
+        return self.name if self.pixels is None else None
+
     def vector(self, features: Features, method: Method) -> Vectors:
         if self.pixels is None:
             return features.vectors(method)[self.row]

@@ -7,12 +7,11 @@ from histotopo.errors import InputError
 from histotopo.features import entries
 from histotopo.features.extraction import NotExtracted
 from histotopo.features.measures import window_vectors
-from histotopo.features.methods import Windows
 from histotopo.features.store import Features
 from histotopo.progress import threaded
 from histotopo.search.nearest import distance_sums
 from histotopo.search.query import Query, require_any
-from histotopo.topology.windows import corners
+from histotopo.topology.windows import Windows, corners
 from histotopo.workspace.cache import Cache
 
 _BATCH = 64

@@ -12,7 +12,8 @@ from histotopo.datasets.labels import EXTRA, match_labels
 from histotopo.datasets.tiles import RECORD, read_slide
 from histotopo.errors import InputError
 from histotopo.files import short_hash
-from histotopo.slides.reading import SUFFIXES, open_slide
+from histotopo.images.limits import SLIDE_SUFFIXES
+from histotopo.slides.reading import open_slide
 
 _UBC_TABLE, _UBC_HEADER = "train.csv", b"is_tma"
 _SAME_SCALE = 0.02  # a scanner's 0.499 microns a pixel is 20x, and is not worth resampling
@@ -77,15 +78,8 @@ def plan(paths: Sequence[str], out: Path, settings: Tiling) -> tuple[list[Planne
             raise InputError(
                 f"{folder} is there already, from another slide or other settings. Choose another folder."
             )
-        planned.append(
-            Planned(
-                path,
-                folder,
-                span,
-                made_from,
-                {name: row[name] for name in ("label", "patient", "split") if name in row},
-            )
-        )
+        facts = {name: row[name] for name in ("label", "patient", "split") if name in row}
+        planned.append(Planned(path, folder, span, made_from, facts))
     return planned, skipped, notes
 
 
@@ -96,17 +90,21 @@ def _slides(paths: Sequence[str], out: Path) -> list[Path]:
             given = given / "train_images"
         if given == out:
             raise InputError("The tiles need a folder of their own, not the slides'.")
-        inside = (
-            each for each in sorted(given.glob("[!.]*")) if each.suffix.lower() in SUFFIXES and each.is_file()
-        )
+        inside = (each for each in sorted(given.glob("[!.]*")) if _is_slide(each))
         for path in inside if given.is_dir() else [given]:
             if found.setdefault(path.stem.casefold(), path) != path:
                 raise InputError(
                     f"{path} and {found[path.stem.casefold()]} have one name. Rename one of them."
                 )
     if not found:
-        raise InputError(f"No slides in {', '.join(paths)}. Expected files ending in {', '.join(SUFFIXES)}.")
+        raise InputError(
+            f"No slides in {', '.join(paths)}. Expected files ending in {', '.join(SLIDE_SUFFIXES)}."
+        )
     return list(found.values())
+
+
+def _is_slide(path: Path) -> bool:
+    return path.suffix.lower() in SLIDE_SUFFIXES and path.is_file()
 
 
 def _stated(slides: Sequence[Path], settings: Tiling) -> tuple[pd.DataFrame, list[str]]:
@@ -118,19 +116,16 @@ def _stated(slides: Sequence[Path], settings: Tiling) -> tuple[pd.DataFrame, lis
                 table = beside if _UBC_HEADER in file.readline(200) else None
     if table is None:
         return pd.DataFrame({"path": slides}), []
-    stated, matching = match_labels(
-        table, [path.relative_to(root).as_posix() for path in slides], settings.columns, root
-    )
-    return stated.assign(path=slides), [
-        f"{title}: {len(rows):,}, such as {rows[0]}." for title, rows in matching.problems.items()
-    ]
+    names = [path.relative_to(root).as_posix() for path in slides]
+    stated, matching = match_labels(table, names, settings.columns, root)
+    notes = [f"{title}: {len(rows):,}, such as {rows[0]}." for title, rows in matching.problems.items()]
+    return stated.assign(path=slides), notes
 
 
 def _power(row: dict[str, str | None]) -> float | None:
     """From a table: its magnification, or UBC-OCEAN's rule."""
-    if (stated := (row.get("magnification") or "").removesuffix("X")).replace(
-        ".", "", 1
-    ).isdecimal() and 1 <= float(stated) <= 100:
+    stated = (row.get("magnification") or "").removesuffix("X")
+    if stated.replace(".", "", 1).isdecimal() and 1 <= float(stated) <= 100:
         return float(stated)
     tma = next((value or "" for name, value in row.items() if name.lower() == f"{EXTRA}is_tma"), "")
     return {"true": 40, "1": 40, "false": 20, "0": 20}.get(tma.lower())

@@ -11,29 +11,10 @@ from histotopo.errors import InputError
 from histotopo.images.decode import Pixels, from_array, from_pillow
 from histotopo.slides.tissue import is_tissue
 
-SUFFIXES = (
-    ".svs",
-    ".ndpi",
-    ".mrxs",
-    ".scn",
-    ".vms",
-    ".vmu",
-    ".bif",
-    ".svslide",
-    ".czi",
-    ".dcm",
-    ".tif",
-    ".tiff",
-    ".png",
-    ".jpg",
-    ".jpeg",
-)
 THUMBNAIL_SIDE = 1600
 MAX_SIDE = 500_000
-_FINEST, _COARSEST = (
-    0.05,
-    5.0,
-)  # microns a pixel. Outside these it is a printer's resolution, not a microscope's.
+# Microns a pixel. Outside these it is a printer's resolution, not a microscope's.
+_FINEST, _COARSEST = 0.05, 5.0
 
 Cell = tuple[int, int, Callable[[], Pixels]]  # its left and top, and how to read it, at any size
 

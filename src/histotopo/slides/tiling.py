@@ -1,7 +1,6 @@
 """Cut slides into a dataset of tiles, at one physical scale."""
 
 import heapq
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -13,7 +12,7 @@ from PIL import Image
 from histotopo.cluster import spread
 from histotopo.datasets.tiles import RECORD, THUMBNAIL, Slide, read_slide, tile_name
 from histotopo.errors import InputError
-from histotopo.files import atomically, write_json
+from histotopo.files import atomically, sweep_drafts, write_json
 from histotopo.images.thumbnail import png, thumbnail
 from histotopo.progress import Progress, Step, cores, silent, threaded
 from histotopo.slides.plan import Planned, Tiling, plan
@@ -63,13 +62,8 @@ def _tile_or_explain(planned: Planned, settings: Tiling, progress: Progress) -> 
 def _tile(planned: Planned, settings: Tiling, progress: Progress) -> Slide:
     folder, name = planned.folder, planned.folder.name
     if folder.exists():
-        slide = read_slide(folder)
-        slide = replace(slide, **planned.facts)  # type: ignore[arg-type]
-        write_json(folder / RECORD, asdict(slide))
-        return slide
-    for left in folder.parent.glob(".*"):  # drafts of a run that was killed
-        if left.name[14:] == name and left.is_dir():
-            shutil.rmtree(left, ignore_errors=True)
+        return _record(read_slide(folder), planned, folder)
+    sweep_drafts(folder.parent, lambda other: other == name)
     reader = open_slide(planned.path)
     cells = reader.cells(
         planned.span, settings.side, lambda row, rows: progress(Step(f"Tiling {name}", row, rows))
@@ -79,11 +73,16 @@ def _tile(planned: Planned, settings: Tiling, progress: Progress) -> Slide:
         if not (count := _write_tiles(cells, draft, name, settings)):
             raise InputError(f"{planned.path} has no tile with enough tissue.")
         (draft / THUMBNAIL).write_bytes(thumbnail(without_padding(reader.thumbnail()), THUMBNAIL_SIDE))
-        slide = Slide(
-            name, *reader.size, planned.span, f"{settings.magnification:g}X", count, planned.made_from
+        power = f"{settings.magnification:g}X"
+        return _record(
+            Slide(name, *reader.size, planned.span, power, count, planned.made_from), planned, draft
         )
-        slide = replace(slide, **planned.facts)  # type: ignore[arg-type]
-        write_json(draft / RECORD, asdict(slide))
+
+
+def _record(slide: Slide, planned: Planned, folder: Path) -> Slide:
+    """Write a slide's record, with what the table now says of it."""
+    slide = replace(slide, **planned.facts)  # type: ignore[arg-type]
+    write_json(folder / RECORD, asdict(slide))
     return slide
 
 

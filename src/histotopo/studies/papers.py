@@ -7,9 +7,8 @@ from histotopo.models.settings import BACKBONES
 UBC = "UBC"
 IMAGES = {UBC: 34_285, "40X": 1995, "100X": 2081, "200X": 2013, "400X": 1820}
 
-Figures = dict[
-    str, tuple[float, ...]
-]  # for UBC-OCEAN or a magnification of BreaKHis, a figure for each score
+# For UBC-OCEAN or a magnification of BreaKHis, a figure for each score.
+Figures = dict[str, tuple[float, ...]]
 
 
 @dataclass(frozen=True)
@@ -91,8 +90,7 @@ ABOUT = {
     "TopOC 3": "TopOC-CNN against Vanilla-CNN. The column that the paper calls sensitivity is balanced "
     "accuracy.",
     "TopOC 4": "Both models. The paper's TopOC-CNN is the best backbone for each cell, and its sensitivity "
-    "is "
-    "balanced accuracy; ours is DenseNet121 throughout.",
+    "is balanced accuracy; ours is DenseNet121 throughout.",
     "TopOC 5": "TopOC-1 in full.",
 }
 
@@ -114,14 +112,9 @@ def lines(binary: bool) -> list[Line]:
                     Line("TopOC 2", MULTICLASS, _fractions({UBC: row[index]}), "topoc-cnn", branch, backbone)
                 )
     if binary:
+        first_three = {power: row[:3] for power, row in _FIVE.items()}
         found += [
-            Line(
-                "TopOC 4",
-                BINARY,
-                _fractions({power: row[:3] for power, row in _FIVE.items()}),
-                "topoc-1",
-                200,
-            ),
+            Line("TopOC 4", BINARY, _fractions(first_three), "topoc-1", 200),
             Line("TopOC 4", _TABLE_3, _fractions(_FOUR), "topoc-cnn", 256),
             Line("TopOC 5", _TABLE_5, _fractions(_FIVE), "topoc-1", 200),
         ]

@@ -37,16 +37,13 @@ def reproduce(
     selection: Selection, networks: bool = True, epochs: int = Training.epochs, progress: Progress = silent
 ) -> Tables:
     """Every fit goes through the cache, so a second call resumes. The rows so far are stored as they come."""
-    dataset = selection.open()
+    whole = selection.source.open()
+    dataset = selection.of(whole)
     check_split(dataset.table, "image")
     lines = [
         line for line in papers.lines(len(dataset.classes) == 2) if networks or line.model != "topoc-cnn"
     ]
-    tables: Tables = {
-        "format": FORMAT,
-        "data": selection.source.open().version,
-        "selection": asdict(selection),
-    }
+    tables: Tables = {"format": FORMAT, "data": whole.version, "selection": asdict(selection)}
     tables |= {"complete": False, "notes": [], "rows": []}
     powers: list[str | None] = [*dataset.magnifications] or [None]
     parts = [_Part(dataset, power, tables["notes"], progress) for power in powers]

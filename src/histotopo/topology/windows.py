@@ -1,7 +1,27 @@
 """Square windows over an image, for region search."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
+
+from histotopo.errors import require_choice
+
+WINDOWS = (64, 128, 224)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The `topoc` vector of each window of an image: the index of region search."""
+
+    side: int = 128
+
+    def __post_init__(self) -> None:
+        require_choice("window", self.side, WINDOWS)
+
+    @property
+    def key(self) -> str:
+        return f"windows1:{self.side}"
 
 
 def corners(width: int, height: int, side: int) -> NDArray[np.intp]:
@@ -18,6 +38,5 @@ def corners(width: int, height: int, side: int) -> NDArray[np.intp]:
 
 def snapped(x: float, y: float, width: int, height: int, side: int) -> tuple[int, int]:
     """The corner of the window around a centre, moved inside the image."""
-    return int(np.clip(round(x - side / 2), 0, width - side)), int(
-        np.clip(round(y - side / 2), 0, height - side)
-    )
+    left, top = np.clip(np.rint([x - side / 2, y - side / 2]), 0, [width - side, height - side])
+    return int(left), int(top)

@@ -62,7 +62,10 @@ class Selection:
         )
 
     def open(self) -> Dataset:
-        return self.source.open().select(self.magnification, self.task, self.where)
+        return self.of(self.source.open())
+
+    def of(self, whole: Dataset) -> Dataset:
+        return whole.select(self.magnification, self.task, self.where)
 
 
 @dataclass(frozen=True)

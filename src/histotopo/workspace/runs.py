@@ -1,7 +1,6 @@
 """Runs on disk. A run is a folder that appears whole, holds no pickle, and outlives the cache."""
 
 import hashlib
-import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from histotopo.errors import InputError
-from histotopo.files import atomically, is_held, read_json, write_json
+from histotopo.files import atomically, discard, is_held, read_json, sweep_drafts, write_json
 from histotopo.workspace.home import workspace_folder
 from histotopo.workspace.registry import MAX_NAME, Selection
 
@@ -71,9 +70,7 @@ def new_run() -> Iterator[Draft]:
     """Fill the draft's folder and record. They become a run only if the block succeeds."""
     runs, now = workspace_folder("runs"), datetime.now(UTC)
     id = f"{now:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
-    for left in runs.glob(".*.*-*-*"):  # drafts of writers that were killed
-        if not is_held(_lock(left.name.rpartition(".")[2])):
-            shutil.rmtree(left, ignore_errors=True)
+    sweep_drafts(runs, lambda other: not is_held(_lock(other)))
     with FileLock(_lock(id)), atomically(runs / id) as folder:
         folder.mkdir()
         draft = Draft(id, folder, {"format": FORMAT, "created": now.isoformat()})
@@ -111,11 +108,11 @@ def open_run(reference: str) -> Run:
 
 
 def delete_run(id: str) -> None:
-    """Also one that is damaged. It is hidden first, so that no one sees half of it."""
+    """Also one that is damaged."""
     runs = workspace_folder("runs")
     if id not in (folder.name for folder in runs.glob("[!.]*/")):
         raise InputError(f"There is no run {id} in the workspace.")
-    shutil.rmtree((runs / id).rename(runs / f".deleted.{id}"), ignore_errors=True)
+    discard(runs / id)
 
 
 def _lock(id: str) -> Path:
