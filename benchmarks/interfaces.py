@@ -106,7 +106,7 @@ def in_browser(chromium, home: Path, root: Path) -> dict[str, str]:
     taken: dict[str, list[float]] = defaultdict(list)
     began = time.perf_counter()
     with serve(home, root) as server, Tab(chromium, server.url, wait=False) as tab:
-        tab.page.wait_for_selector(".js-plotly-plot .scatterlayer path", state="attached")
+        tab.page.wait_for_function("document.querySelector('.js-plotly-plot .scatterlayer path')")
         found = {"`serve` to the first chart": f"{time.perf_counter() - began:.1f} s"}
         tab.settle()
         for share in (0.3, 0.15, 0.35, 0.2, 0.4):

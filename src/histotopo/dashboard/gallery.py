@@ -88,6 +88,8 @@ def cells(count: int, columns: int = COLUMNS) -> list[DeltaGenerator]:
 def grid(
     view: View, rows: pd.DataFrame, key: str, columns: int = COLUMNS, action: Action = row_links
 ) -> None:
+    if rows.empty:
+        return
     for index, (cell, tile) in enumerate(zip(cells(len(rows), columns), tiles(view, rows), strict=True)):
         with cell, st.container(gap=None):
             tile.show()

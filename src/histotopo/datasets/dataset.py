@@ -50,11 +50,11 @@ class Dataset:
         counts = self.table[column].value_counts()
         return {str(value): int(counts[value]) for value in sorted(counts.index, key=natural_order)}
 
-    @property
+    @cached_property
     def classes(self) -> list[str]:
         return list(self.counts("label"))
 
-    @property
+    @cached_property
     def magnifications(self) -> list[str]:
         return list(self.counts("magnification"))
 

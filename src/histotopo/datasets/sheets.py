@@ -5,8 +5,6 @@ import io
 import unicodedata
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from histotopo.errors import InputError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
@@ -49,6 +47,8 @@ def _sheets(path: Path) -> dict[str, Grid]:
 
 
 def _separated(path: Path) -> dict[str, Grid]:
+    from charset_normalizer import from_bytes
+
     decoded = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0).best()
     if decoded is None or "\0" in (text := str(decoded)):
         raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8, or as .xlsx.")

@@ -28,18 +28,16 @@ def class_bands(
     without a patient counts as a patient of its own.
     """
     quantiles = np.array([0.5 - share / 2, 0.5, 0.5 + share / 2])
+    members, patients = table.groupby("label").indices, pd.factorize(table["patient"])[0]
     bands = []
-    for name in classes:
-        rows = (table["label"] == name).to_numpy()
-        if not rows.any():
-            continue
-        patients = table["patient"][rows]
-        points = np.ascontiguousarray(curves[rows].T)
+    for name in filter(members.__contains__, classes):
+        points, own = np.ascontiguousarray(curves[members[name]].T), patients[members[name]]
+        images_of = np.bincount(own + 1)  # the first counts those without a patient
         if by_patient:
-            weights = 1 / patients.map(patients.value_counts()).fillna(1).to_numpy(float)
+            weights = 1 / np.where(own < 0, 1, images_of[own + 1])
             low, median, high = np.quantile(points, quantiles, axis=1, weights=weights, method="inverted_cdf")
         else:
             points.sort(axis=1)  # NumPy's sort is vectorised, and leaves the quantiles little to do
             low, median, high = np.quantile(points, quantiles, axis=1, overwrite_input=True)
-        bands.append(Band(name, low, median, high, int(rows.sum()), patients.nunique()))
+        bands.append(Band(name, low, median, high, len(own), int(np.count_nonzero(images_of[1:]))))
     return bands

@@ -13,6 +13,7 @@ from histotopo.figures.style import DIMENSIONS, NEUTRAL, Colours, faded, figure,
 from histotopo.topology.recipe import Recipe
 from histotopo.topology.vectors import thresholds
 
+MOST_CLASSES = 12  # that have a colour of their own
 ALONG_CURVES = "Thresholds, low to high in each"
 Stretches = Sequence[tuple[str, int]]
 
@@ -35,36 +36,48 @@ def bands_figure(
 ) -> go.Figure:
     """`recipe` has one channel and one dimension."""
     x = grid_points(recipe)
-    fills, lines = [], []
-    for band in bands:
-        colour = colours[band.name]
-        counts = plural(band.images, "image") + (
-            f", {plural(band.patients, 'patient')}" if band.patients else ""
-        )
-        shared = {"type": "scatter", "mode": "lines", "legendgroup": literal(band.name)}
-        fills.append(
-            shared
-            | {
-                "name": f"{literal(band.name)}, band",
-                "x": np.r_[x, x[::-1]],
-                "y": np.r_[band.high, band.low[::-1]],
-                "line": {"width": 0},
-            }
-            | {"fill": "toself", "fillcolor": faded(colour, 0.2), "hoverinfo": "skip", "showlegend": False}
-        )
-        lines.append(
-            shared
-            | {"x": x, "y": band.median, "name": f"{literal(band.name)} ({counts})", "showlegend": True}
-            | {"line": {"color": colour, "width": 2.5}, "customdata": np.c_[band.low, band.high]}
-            | {
-                "hovertemplate": literal(band.name)
-                + ": %{y:,.4~r} (%{customdata[0]:,.4~r} to %{customdata[1]:,.4~r})<extra></extra>"
-            }
-        )
+    fills = [_fill(x, band, colours[band.name]) for band in bands]
+    lines = [_median(x, band, colours[band.name]) for band in bands]
     lines += [_line(x, single, 1.5, _DASHES[index % len(_DASHES)]) for index, single in enumerate(singles)]
-    y_title = f"{DIMENSIONS[recipe.dimensions[0]]}, {recipe.channels[0]} channel"
-    layout = {"hovermode": "x unified", "xaxis": {"hoverformat": ".4~r"}, "yaxis": {"rangemode": "tozero"}}
-    return figure(fills + lines, grid_title(recipe), y_title, height, **layout)
+    return figure(
+        fills + lines,
+        grid_title(recipe),
+        f"{DIMENSIONS[recipe.dimensions[0]]}, {recipe.channels[0]} channel",
+        height,
+        hovermode="x unified",
+        xaxis={"hoverformat": ".4~r"},
+        yaxis={"rangemode": "tozero"},
+        # Plotly draws everything twice where a margin has to grow. Three names fill a legend's row.
+        margin={"l": 76, "b": 64, "t": 24 + 20 * -(-len(lines) // 3)},
+    )
+
+
+def _fill(x: np.ndarray, band: Band, colour: str) -> dict[str, Any]:
+    name = literal(band.name)
+    return {
+        "type": "scatter",
+        "mode": "none",
+        "name": f"{name}, band",
+        "legendgroup": name,
+        "x": np.r_[x, x[::-1]],
+        "y": np.r_[band.high, band.low[::-1]],
+        "fill": "toself",
+        "fillcolor": faded(colour, 0.2),
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
+
+
+def _median(x: np.ndarray, band: Band, colour: str) -> dict[str, Any]:
+    name = literal(band.name)
+    counts = plural(band.images, "image") + f", {plural(band.patients, 'patient')}" * bool(band.patients)
+    return _line(x, Line(band.name, band.median, colour), 2.5) | {
+        "name": f"{name} ({counts})",
+        "legendgroup": name,
+        "showlegend": True,
+        "customdata": np.c_[band.low, band.high],
+        "hovertemplate": name + ": %{y:,.4~r} (%{customdata[0]:,.4~r} to %{customdata[1]:,.4~r})<extra></extra>",
+    }
 
 
 def vectors_figure(query: Line, others: Sequence[Line], stretches: Stretches, height: int = 300) -> go.Figure:

@@ -32,8 +32,8 @@ def map_figure(
     points |= {"unselected": {"marker": {"opacity": 0.85}}}  # type: ignore[dict-item]
     traces: list[dict[str, Any]] = []
     groups = sorted(values.dropna().unique(), key=natural_order)
-    numbers = pd.to_numeric(values, errors="coerce")
     if len(groups) > _MOST_GROUPS:
+        numbers = pd.to_numeric(values, errors="coerce")
         if values.name != "patient" and numbers.count() == values.count():
             scale = {"color": numbers.to_numpy(float), "colorscale": "Viridis", "showscale": True}
         else:  # too many for a legend; near colours then still show which belong together
@@ -61,9 +61,9 @@ def map_figure(
             }
         )
     else:
-        colours, named = colours_for(groups) | {UNKNOWN: NEUTRAL} | colours, values.fillna(UNKNOWN).to_numpy()
+        colours, named = colours_for(groups) | {UNKNOWN: NEUTRAL} | colours, values.fillna(UNKNOWN)
         for group in dict.fromkeys([*groups, *[UNKNOWN] * values.hasnans]):
-            x, y = layout[named == group].T
+            x, y = layout[(named == group).to_numpy()].T
             traces.append(
                 points
                 | {

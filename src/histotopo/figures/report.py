@@ -26,7 +26,7 @@ from histotopo.features.presets import TOPOC, describe
 from histotopo.features.previews import thumbnails
 from histotopo.features.store import Features
 from histotopo.figures.counts import counts_figure
-from histotopo.figures.curves import bands_figure
+from histotopo.figures.curves import MOST_CLASSES, bands_figure
 from histotopo.figures.maps import map_figure
 from histotopo.figures.scores import confusion_figure
 from histotopo.figures.style import UNLABELLED, Colours, colours_for, figure_table, plural
@@ -49,7 +49,7 @@ from histotopo.workspace.registry import Entry, Selection, entry_for
 from histotopo.workspace.runs import Run, list_runs
 
 _PACKAGES = ("histotopo", "numpy", "numba", "pillow", "scikit-learn", "umap-learn", "plotly")
-_MOST_CLASSES, _MOST_QUERIES = 12, 6
+_MOST_QUERIES = 6
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 1100px; margin: 2rem auto; padding: 0 1rem; }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd; }
@@ -150,7 +150,7 @@ def _dataset(features: Features, colours: Colours, contents: Contents) -> Iterat
 
 def _bands(features: Features, colours: Colours) -> Iterator[str]:
     table = features.table.fillna({"label": UNLABELLED})
-    classes = features.dataset.classes[:_MOST_CLASSES] or [UNLABELLED]
+    classes = features.dataset.classes[:MOST_CLASSES] or [UNLABELLED]
     yield "<h2>Betti curves</h2>"
     yield _text(
         "Each line is a class's median, and its band the central 40%. The camera above a figure saves it "

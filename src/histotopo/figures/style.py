@@ -58,7 +58,7 @@ def figure(traces: Sequence[dict[str, Any]], x: str, y: str, height: int, **layo
     base: dict[str, Any] = {
         "height": height,
         "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
-        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "tracegroupgap": 0},
         "hoverlabel": {"namelength": -1},
         "xaxis": {"title": {"text": x}, "automargin": True},
         "yaxis": {"title": {"text": y}, "automargin": True},

@@ -4,12 +4,13 @@ import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
 import diskcache
-from diskcache.core import MODE_RAW
+from diskcache.core import DBNAME, MODE_RAW
 
 from histotopo.workspace.home import workspace_folder
 
@@ -24,6 +25,22 @@ class _BytesOnly(diskcache.Disk):
         return value if mode == MODE_RAW and isinstance(value, bytes) else b""
 
 
+def _new_store(folder: Path) -> diskcache.Cache:
+    return diskcache.Cache(
+        str(folder),
+        disk=_BytesOnly,
+        eviction_policy="none",
+        cull_limit=0,
+        disk_min_file_size=_NEVER_IN_FILES,
+        sqlite_cache_size=2**11,
+    )
+
+
+# Making one writes its settings, which is slow and waits for any other writer. Each thread that uses a
+# store has a connection of its own, and a closed store connects again.
+_shared_store = lru_cache(maxsize=4)(_new_store)
+
+
 class Cache:
     """Values are stored compressed, and zlib's checksum turns a damaged one into a miss.
 
@@ -32,14 +49,12 @@ class Cache:
     """
 
     def __init__(self) -> None:
-        self._store = diskcache.Cache(
-            str(cache_folder()),
-            disk=_BytesOnly,
-            eviction_policy="none",
-            cull_limit=0,
-            disk_min_file_size=_NEVER_IN_FILES,
-            sqlite_cache_size=2**11,
-        )
+        folder = cache_folder()
+        with suppress(FileNotFoundError):
+            if (folder / DBNAME).stat().st_size:
+                self._store = _shared_store(folder)
+                return
+        self._store = _new_store(folder)  # it is new, or has been cleared
 
     def __enter__(self) -> Self:
         return self
