@@ -22,10 +22,7 @@ def require_owner() -> None:
 
 
 def visible_entries() -> list[Entry]:
-    entries = [*list_entries(), demo_entry()]
-    if is_owner():
-        return entries
-    return [entry for entry in entries if entry.id in SERVING.datasets] or [demo_entry()]
+    return [*list_entries(), demo_entry()] if is_owner() else SERVING.entries()
 
 
 def told(message: str) -> str:

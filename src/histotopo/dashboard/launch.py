@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from histotopo.dashboard.paths import APP_FOLDER
 from histotopo.dashboard.sharing import LOOPBACK, SERVING, Share, direct_url, is_loopback
 from histotopo.errors import InputError
+from histotopo.workspace.home import DEMO_ID
 
 
 def serve(
@@ -35,13 +36,13 @@ def serve(
             f"Port {port} of {address} cannot be used ({os.strerror(error.errno or 0)}). Choose another "
             "with --port."
         ) from error
-    SERVING.datasets = tuple(dataset_ids)
+    SERVING.datasets = tuple(dict.fromkeys(dataset_ids)) or SERVING.datasets
     options = {"server.port": port, "server.address": address}
     if share or url or not is_loopback(address):
         SERVING.share = Share((url or direct_url(address, port)).rstrip("/"))
         if url:
             options["server.baseUrlPath"] = SERVING.share.base_path
-        _prepare_for_guests(dataset_ids)
+        _prepare_for_guests()
         SERVING.share.announce()
     if SERVING.share or not browser:
         options["server.headless"] = "true"
@@ -55,13 +56,13 @@ def serve(
     )
 
 
-def _prepare_for_guests(dataset_ids: Sequence[str]) -> None:
+def _prepare_for_guests() -> None:
     """Guests cannot extract, so what their pages need is started for them."""
     from histotopo.features.presets import USUAL
     from histotopo.jobs.requests import extraction_job
-    from histotopo.workspace.registry import Selection, demo_entry, ensure_demo, list_entries
+    from histotopo.workspace.registry import Selection, ensure_demo
 
-    if not dataset_ids:
-        ensure_demo()
-    for entry in [entry for entry in list_entries() if entry.id in dataset_ids] or [demo_entry()]:
+    for entry in SERVING.entries():
+        if entry.id == DEMO_ID:
+            ensure_demo()
         extraction_job(Selection(entry.source), USUAL).start()

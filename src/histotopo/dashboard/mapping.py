@@ -126,7 +126,12 @@ def explore(shown: Map, values: pd.Series, colours: Colours, query: Query | None
             figure.update_layout(dragmode="lasso" if lasso else "pan")
             modes = ("lasso", "box") if lasso else "points"
             chart(
-                figure, "map", reading, on_select=selected, selection_mode=modes, config={"scrollZoom": True, "plotGlPixelRatio": 1}
+                figure,
+                "map",
+                reading,
+                on_select=selected,
+                selection_mode=modes,
+                config={"scrollZoom": True, "plotGlPixelRatio": 1},
             )
         if len(polygon):
             _selection(shown, table, inside(shown.layout, polygon), beside)

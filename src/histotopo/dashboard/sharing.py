@@ -1,11 +1,17 @@
 """What is shared, and the secrets that let people in. They last as long as the server does."""
 
 import secrets
+import socket
 from dataclasses import dataclass, field
 from functools import partial
 from ipaddress import ip_address
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlsplit
+
+from histotopo.workspace.home import DEMO_ID
+
+if TYPE_CHECKING:
+    from histotopo.workspace.registry import Entry
 
 Role = Literal["owner", "guest"]
 ROLES: tuple[Role, ...] = ("guest", "owner")
@@ -36,9 +42,19 @@ class Share:
 
 @dataclass
 class Serving:
-    datasets: tuple[str, ...] = ()  # the ids of those that the owner named: all that a guest sees
+    datasets: tuple[str, ...] = (DEMO_ID,)  # the ids of all that a guest sees. Pages start on the first.
     magnification: str | None = None  # that pages start on
     share: Share | None = None
+
+    def entries(self) -> list["Entry"]:
+        """Of `datasets`, those that are still there; or else the demo."""
+        from histotopo.workspace.registry import demo_entry, list_entries
+
+        known = {entry.id: entry for entry in [*list_entries(), demo_entry()]}
+        return [known[id] for id in self.datasets if id in known] or [demo_entry()]
+
+    def first_magnification(self, offered: list[str]) -> str:
+        return self.magnification if self.magnification in offered else offered[0]
 
 
 SERVING = Serving()
@@ -52,7 +68,5 @@ def is_loopback(host: str) -> bool:
 
 
 def direct_url(address: str | None, port: int) -> str:
-    import socket
-
     host = socket.gethostname() if address in (None, "", "0.0.0.0", "::") else str(address)
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"

@@ -8,10 +8,11 @@ import streamlit as st
 from histotopo.dashboard import access, jobs, navigation
 from histotopo.dashboard.controls import bound
 from histotopo.dashboard.sharing import SERVING
-from histotopo.dashboard.view import View, listed, open_view
-from histotopo.datasets.dataset import ALL, TASKS
+from histotopo.dashboard.view import View, listed, magnification_choices, open_view
+from histotopo.datasets.dataset import TASKS
 from histotopo.errors import explain
-from histotopo.workspace.registry import DEMO_ID, Entry, ensure_demo
+from histotopo.workspace.home import DEMO_ID
+from histotopo.workspace.registry import Entry, ensure_demo
 
 
 def show() -> None:
@@ -50,7 +51,7 @@ def _dataset_id(entries: dict[str, Entry]) -> str:
         return wanted
     if wanted is not None:
         st.toast("The dataset in this link is not here, so another is shown.", duration="long")
-    chosen = next(id for id in (*SERVING.datasets, DEMO_ID) if id in entries)
+    chosen = SERVING.entries()[0].id
     if wanted is None:
         navigation.set_parameters(dataset=chosen)
     else:
@@ -64,13 +65,11 @@ def _selection(entry: Entry) -> View:
             ensure_demo()
     whole = listed(entry.source)
     magnification = task = None
-    if magnifications := whole.magnifications:
-        several = len(magnifications) > 1 or whole.table["magnification"].hasnans
-        offered = [*magnifications, ALL] if several else magnifications
+    if offered := magnification_choices(whole):
         magnification = st.selectbox(
             "Magnification",
             offered,
-            offered.index(SERVING.magnification) if SERVING.magnification in offered else 0,
+            offered.index(SERVING.first_magnification(offered)),
             on_change=navigation.set_parameters,
             kwargs={"image": None},
             **bound("magnification"),
@@ -97,7 +96,7 @@ def _copy_link() -> None:
         st.code(
             shlex.join(["histotopo", "serve", "--share", entry.source.path]), language=None, wrap_lines=True
         )
-    elif entry.id in (SERVING.datasets or (DEMO_ID,)):
+    elif entry.id in SERVING.datasets:
         parameters["token"] = [SERVING.share.tokens["guest"]]
         st.write("Anyone who has this link can open the view as a guest, until the server stops.")
     else:

@@ -10,13 +10,15 @@ import streamlit as st
 from cachetools import LRUCache, cached
 
 from histotopo.dashboard import access, navigation
+from histotopo.dashboard.sharing import SERVING
 from histotopo.dashboard.text import show_error
-from histotopo.datasets.dataset import Dataset
+from histotopo.datasets.dataset import ALL, Dataset
 from histotopo.evaluation.splits import Split, check_split
 from histotopo.features.extraction import as_read
 from histotopo.features.store import Features, forget_loaded
 from histotopo.figures.style import Colours, colours_for
-from histotopo.workspace.registry import DEMO_ID, Entry, Selection, Source
+from histotopo.workspace.home import DEMO_ID
+from histotopo.workspace.registry import Entry, Selection, Source
 
 
 @dataclass(eq=False)
@@ -80,6 +82,21 @@ def open_view(entry: Entry, magnification: str | None, task: str | None, where: 
             colours = colours_for(listing.dataset.select(task=task).classes)
             listing.parts[selection] = Part(selection.of(listing.dataset), colours)
         return View(entry, selection, listing.dataset, listing.parts[selection])
+
+
+def magnification_choices(whole: Dataset) -> list[str]:
+    several = len(whole.magnifications) + whole.table["magnification"].hasnans > 1
+    return whole.magnifications + [ALL] * several
+
+
+def first_view() -> View:
+    """What a visitor sees before choosing anything."""
+    entry = SERVING.entries()[0]
+    whole = listed(entry.source)
+    offered = magnification_choices(whole)
+    return open_view(
+        entry, SERVING.first_magnification(offered) if offered else None, next(iter(whole.tasks), None)
+    )
 
 
 def current_view() -> View:

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 from functools import cache
-from threading import Thread
+from threading import Thread, Timer
 
-from histotopo.dashboard.sharing import SERVING
+_FIRST_PAGE_SECONDS = 4  # what only later pages need waits this long
 
 
 @cache
@@ -17,18 +17,21 @@ def warming() -> Thread:
 
 def _load() -> None:
     with suppress(Exception):  # the page meets the same failure, and can show it
-        from histotopo.dashboard import recipes, sidebar  # noqa: F401
-        from histotopo.dashboard.view import listed, open_view
+        from histotopo.dashboard import bands, sidebar  # noqa: F401
+        from histotopo.dashboard.view import first_view
         from histotopo.figures.style import figure
         from histotopo.topology.recipe import Recipe
-        from histotopo.workspace.registry import demo_entry, list_entries
 
         figure([{"type": "scatter"}], "", "", 100).to_json()
-        entry = next((each for each in list_entries() if each.id in SERVING.datasets[:1]), demo_entry())
-        whole = listed(entry.source)
-        view = open_view(
-            entry,
-            SERVING.magnification or next(iter(whole.magnifications), None),
-            next(iter(whole.tasks), None),
-        )
-        view.part.features.load(Recipe(("gray",), (0,)))
+        first_view().part.features.load(Recipe(("gray",), (0,)))
+    later = Timer(_FIRST_PAGE_SECONDS, _start_numba)
+    later.daemon = True
+    later.start()
+
+
+def _start_numba() -> None:
+    import numpy as np
+
+    from histotopo.search.nearest import nearest
+
+    nearest(np.zeros((1, 1), np.float32), np.zeros(1, np.float32), 1)

@@ -10,6 +10,7 @@ from histotopo.features.methods import Backbone, Block, Control, Method, blocks_
 from histotopo.features.overview import COLOUR, STAINS, Overview, overview
 from histotopo.topology.diagrams import Diagram, summarise
 from histotopo.topology.recipe import Filtration, Recipe
+from histotopo.topology.vectors import area_scale, vectorize
 from histotopo.topology.windows import Windows, corners
 
 Measure = Filtration | Diagram | Overview | Backbone | Windows
@@ -82,8 +83,6 @@ def block_vectors(
 ) -> np.ndarray:
     """(images, features). `sizes` holds widths and heights. Without a median, plain counts are not
     rescaled."""
-    from histotopo.topology.vectors import area_scale, vectorize
-
     if isinstance(block, Control):
         parts = {"colour": COLOUR, "stains": STAINS}
         return (sizes if block.of == "size" else array_of(Overview())[:, parts[block.of]]).astype(np.float32)

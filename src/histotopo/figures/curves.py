@@ -76,7 +76,8 @@ def _median(x: np.ndarray, band: Band, colour: str) -> dict[str, Any]:
         "legendgroup": name,
         "showlegend": True,
         "customdata": np.c_[band.low, band.high],
-        "hovertemplate": name + ": %{y:,.4~r} (%{customdata[0]:,.4~r} to %{customdata[1]:,.4~r})<extra></extra>",
+        "hovertemplate": name
+        + ": %{y:,.4~r} (%{customdata[0]:,.4~r} to %{customdata[1]:,.4~r})<extra></extra>",
     }
 
 

@@ -7,11 +7,11 @@ large it puts neighbours in the wrong order.
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit, uint64
+from numpy import uint64
 from numpy.typing import NDArray
 
 from histotopo.progress import cores, threaded
-from histotopo.topology.channels import read_only
+from histotopo.topology.compiling import compiled_when_called, read_only
 from histotopo.topology.recipe import Distance
 from histotopo.topology.vectors import Vectors
 
@@ -20,7 +20,7 @@ _DISTANCES_AT_ONCE = 6_000_000
 _BLOCK = 1024
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled_when_called(fastmath={"reassoc", "contract"})
 def _sums(vectors: Vectors, query: NDArray[np.float64], absolute: bool, out: NDArray[np.float64]) -> None:
     for row in range(uint64(len(vectors))):
         total = 0.0
@@ -30,7 +30,7 @@ def _sums(vectors: Vectors, query: NDArray[np.float64], absolute: bool, out: NDA
         out[row] = total
 
 
-@njit(cache=True, nogil=True)
+@compiled_when_called()
 def smallest(values: np.ndarray, allowed: NDArray[np.bool_], k: int) -> NDArray[np.int64]:
     """In each row, the columns of the k smallest allowed values; then -1. Ties go to the earlier column."""
     found, best = np.full((len(values), k), -1), np.empty(k)

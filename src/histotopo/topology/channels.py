@@ -7,6 +7,7 @@ from numba import njit, uint32, uint64
 from numpy.typing import NDArray
 from PIL import Image
 
+from histotopo.topology.compiling import read_only
 from histotopo.topology.recipe import Channel, Filtration
 from histotopo.topology.smoothing import smoothed
 from histotopo.topology.stains import stain_planes
@@ -67,10 +68,3 @@ def filtered_channels(rgb: Pixels, filtrations: Iterable[Filtration]) -> Iterato
         if key not in made:
             made[key] = smoothed(made[size, channel, 0], scale)
         yield ~made[key] if each.superlevel else made[key]
-
-
-def read_only(pixels: np.ndarray) -> np.ndarray:
-    """A C-contiguous read-only view. Numba compiles once for each layout and flag that it meets."""
-    view = np.ascontiguousarray(pixels).view()
-    view.flags.writeable = False
-    return view

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from histotopo.errors import InputError
-from histotopo.topology.channels import Pixels, filtered_channels, read_only
+from histotopo.topology.channels import Pixels, filtered_channels
+from histotopo.topology.compiling import read_only
 from histotopo.topology.kernel import dimension_counts, level_counts
 from histotopo.topology.recipe import Filtration
 

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
-from numba import njit, uint64
+from numpy import uint64
 from numpy.typing import NDArray
 
 from histotopo.progress import cores, threaded
+from histotopo.topology.compiling import compiled_when_called
 from histotopo.topology.recipe import GRIDS, Curve, Filtration, Recipe
 
 Vectors = NDArray[np.float32]
@@ -16,7 +17,7 @@ Counts = NDArray[np.integer]
 _AREA_TOLERANCE = 0.02
 _UNIT_AREA = 10_000
 _ROWS_PER_THREAD = 2000
-_FIXED, _CLOSED, _QUANTILE = map(GRIDS.index, ("fixed", "image-closed", "quantile"))
+_CLOSED, _QUANTILE = map(GRIDS.index, ("image-closed", "quantile"))
 
 
 def vectorize(counts: Mapping[Filtration, Counts], recipe: Recipe, scale: NDArray[np.float64]) -> Vectors:
@@ -32,8 +33,15 @@ def vectorize(counts: Mapping[Filtration, Counts], recipe: Recipe, scale: NDArra
     def fill(rows: slice) -> None:
         for index, curve in enumerate(curves):
             alive, deaths = (curve.dimension, 2) if curve.filtration.dimension is None else (0, 1)
-            rule = (curve.dimension, alive, deaths, low, high, GRIDS.index(recipe.grid))
-            _sample(counts[curve.filtration][rows], rule, steps, whole, factors[rows], out[rows], index)
+            own = counts[curve.filtration][rows]
+            if recipe.grid == "fixed":
+                places = steps[high - low].astype(np.intp) + low + 256 * alive
+                out[rows, index] = own.reshape(len(own), 3 * 256).take(places, axis=1)
+            else:
+                rule = (curve.dimension, alive, deaths, low, high, GRIDS.index(recipe.grid))
+                _sample_each(own, rule, steps, whole, out[rows], index)
+        if (factors[rows] != 1).any():
+            out[rows] *= factors[rows, None, None]
 
     if images < 2 * _ROWS_PER_THREAD:
         fill(slice(None))
@@ -79,45 +87,39 @@ def _grids(resolution: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     return steps.astype(np.uint8), (rest == 0).astype(np.uint8)
 
 
-@njit(cache=True, nogil=True)
-def _sample(
+@compiled_when_called()
+def _sample_each(
     counts: Counts,
     rule: tuple[int, int, int, int, int, int],
     steps: NDArray[np.uint8],
     whole: NDArray[np.uint8],
-    factors: NDArray[np.float32],
     out: Vectors,
     curve: int,
 ) -> None:
+    """On the grids that differ from image to image."""
     dimension, alive_row, deaths_row, low, high, grid = rule
-    per_image = grid != _FIXED
-    immortal = 1 if per_image and dimension == 0 else 0
+    immortal = 1 if dimension == 0 else 0
     for image in range(len(counts)):
-        alive, row, factor = counts[image, alive_row], out[image, curve], factors[image]
+        alive, row = counts[image, alive_row], out[image, curve]
         if grid == _QUANTILE:
             for i in range(len(row)):
                 level = counts[image, 2, (2 * i + 1) * 128 // len(row)]
-                row[i] = np.float32(alive[min(max(level, low), high)]) * factor
+                row[i] = alive[min(max(level, low), high)]
             continue
-        start, end = low, high
-        if per_image:
-            first, last = 0, 254
-            while first < 255 and alive[uint64(first)] <= immortal:
-                first += 1
-            while last >= first and alive[uint64(last)] <= immortal:
-                last -= 1
-            start, end = max(low, first), min(high, last + 1)
-            if first == 255 or start > end:
-                row[:] = 0
-                continue
+        first, last = 0, 254
+        while first < 255 and alive[uint64(first)] <= immortal:
+            first += 1
+        while last >= first and alive[uint64(last)] <= immortal:
+            last -= 1
+        start, end = max(low, first), min(high, last + 1)
+        if first == 255 or start > end:
+            row[:] = 0
+            continue
         alive, step = alive[start:], steps[end - start]
         if grid == _CLOSED:
             deaths, on_level = counts[image, deaths_row, start:], whole[end - start]
             for i in range(uint64(len(row))):
-                row[i] = (
-                    np.float32(np.int32(alive[step[i]]) + on_level[i] * np.int32(deaths[step[i]]) - immortal)
-                    * factor
-                )
+                row[i] = np.int32(alive[step[i]]) + on_level[i] * np.int32(deaths[step[i]]) - immortal
         else:
             for i in range(uint64(len(row))):
-                row[i] = np.float32(np.int32(alive[step[i]]) - immortal) * factor
+                row[i] = np.int32(alive[step[i]]) - immortal
