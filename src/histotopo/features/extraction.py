@@ -20,7 +20,7 @@ from histotopo.images.limits import CANNOT_OPEN
 from histotopo.progress import Progress, Step, silent
 from histotopo.workspace.cache import Cache, pack
 
-_BATCH = 16
+_LEAST_BATCH, _MOST_BATCH = 16, 96
 
 
 class NotExtracted(InputError):
@@ -66,7 +66,8 @@ def extract(
         done = len(dataset) - len(tasks)
         if tasks:
             progress(Step(stage, done, len(dataset)))
-        batches = (tasks[start : start + _BATCH] for start in range(0, len(tasks), _BATCH))
+        size = min(_MOST_BATCH, max(_LEAST_BATCH, len(tasks) // 100))  # each batch is a transaction
+        batches = (tasks[start : start + size] for start in range(0, len(tasks), size))
         work = partial(_read_all, measures=measures, cache=None if scheduler else cache)
         for batch in spread(work, batches, scheduler):
             cache.put(entry for task in batch for entry in task.computed)
