@@ -9,7 +9,8 @@ from histotopo.dashboard.extraction import require_features
 from histotopo.dashboard.recipes import choose_recipe
 from histotopo.dashboard.view import current_view
 from histotopo.features.methods import altered
-from histotopo.search.layout import Umap, mixing_in_words
+from histotopo.search.layout import Umap
+from histotopo.search.mixing import mixing_in_words
 
 with st.container(horizontal=True, vertical_alignment="center"):
     st.title("Map", width="content")

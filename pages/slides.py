@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from histotopo.dashboard import access, slides
+from histotopo.dashboard import access, slides, tiling
 from histotopo.dashboard.controls import sections
 
 st.title("Slides")
@@ -14,7 +14,7 @@ drawers: dict[str, Callable[[], None]] = {}
 if view and "slide" in view.dataset.table:
     drawers["Slide view"] = partial(slides.heat_map, view)
 if access.is_owner():
-    drawers["Tile slides"] = slides.tiling
+    drawers["Tile slides"] = tiling.form
 if drawers:
     sections("slide-view" if "Slide view" in drawers else "tiling", drawers)
 else:

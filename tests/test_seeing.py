@@ -8,7 +8,8 @@ from scipy import ndimage
 from histotopo import Recipe, open_dataset
 from histotopo.features.extraction import extract
 from histotopo.features.store import Features, load_features
-from histotopo.search.layout import Umap, mixing, umap_layout
+from histotopo.search.layout import Umap, umap_layout
+from histotopo.search.mixing import mixing
 from histotopo.search.query import query_from_row
 from histotopo.search.regions import search_regions
 from histotopo.topology.outlines import bar_regions

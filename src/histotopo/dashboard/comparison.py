@@ -76,7 +76,7 @@ def papers_tables(view: View) -> None:
         jobs.watch(running)
     elif access.is_owner():
         with st.container(horizontal=True, vertical_alignment="center"):
-            about = "Dozens of networks: without a GPU, an hour for hundreds of images."
+            about = "It trains dozens of networks, which is slow without a GPU."
             networks = st.toggle("With TopOC-CNN", help=about)
             jobs.offer(reproduction_job(view.selection, networks), "Build the tables")
     if not tables:

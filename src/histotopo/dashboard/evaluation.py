@@ -1,5 +1,7 @@
 """The Search page's evaluation: every held-out image as a query."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import streamlit as st
@@ -39,6 +41,7 @@ def show(view: View, features: Features, method: Method, split_name: str, k: int
             "Evaluate",
         )
 
+    @cache
     def ranked(each: Method) -> Ranking:
         return ranking(features, split, neighbours(features, each, split))
 

@@ -1,4 +1,4 @@
-"""The sections of the Slides page."""
+"""A slide, with a value laid over each of its tiles."""
 
 from pathlib import Path
 from typing import Any
@@ -7,79 +7,22 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from histotopo.dashboard import access, gallery, jobs, navigation, pickers, recipes, runs
+from histotopo.dashboard import access, gallery, jobs, navigation, recipes, runs
 from histotopo.dashboard.chooser import choose_image, query_tile
 from histotopo.dashboard.controls import bound, carried_choice, clickable
 from histotopo.dashboard.extraction import require_features
-from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View
-from histotopo.datasets.dataset import folder_path
 from histotopo.datasets.tiles import THUMBNAIL, read_slide
 from histotopo.features.methods import Control
 from histotopo.figures.pictures import heat_figure
-from histotopo.figures.style import DIMENSIONS, plural
-from histotopo.files import short_hash
-from histotopo.jobs.requests import tiling_job, verdicts_job
+from histotopo.figures.style import DIMENSIONS
+from histotopo.jobs.requests import verdicts_job
 from histotopo.search.query import distances_to
 from histotopo.slides.geojson import tile_geojson
-from histotopo.slides.plan import Tiling
 from histotopo.topology.recipe import Recipe
-from histotopo.workspace.home import workspace_folder
-from histotopo.workspace.registry import Source, add_entry
 from histotopo.workspace.runs import list_runs
 
 Heat = tuple[pd.DataFrame, str] | None  # the slide's tiles with a `value`, and what that is
-
-
-def tiling() -> None:
-    st.write(
-        "Cut whole slides into tiles with tissue. The tiles become a dataset like any other, and can be "
-        "seen on their slide here."
-    )
-    left, right = st.columns(2, gap="large")
-    with left:
-        slides = pickers.choose_folder("A slide, or a folder of slides", "slides")
-        table = pickers.choose_table(None, "slides")
-        columns, clear = pickers.choose_columns(table, None) if table else (None, True)
-    with right:
-        with st.container(horizontal=True):
-            side = st.number_input("Tile size", 32, 2048, Tiling.side, 32)
-            power = st.selectbox(
-                "Tile magnification",
-                (5, 10, 20, 40),
-                2,
-                format_func="{}x".format,
-                help="20x is 0.5 microns a pixel.",
-            )
-        with st.container(horizontal=True):
-            cap = st.number_input("Most tiles a slide", 1, None, None, placeholder="All")
-            scanned = st.selectbox(
-                "Scanned at",
-                (10, 20, 40),
-                None,
-                "{}x".format,
-                placeholder="As the slide states",
-                help="For slides that state no scale.",
-            )
-        out = st.text_input("Folder for the tiles", placeholder="In the workspace").strip()
-    if not (slides and clear):
-        return
-    path, settings = (
-        folder_path(slides),
-        Tiling(side, power, cap, scanned, table and str(folder_path(table)), columns),
-    )
-    name = f"{path.stem}-{short_hash([str(path), side, power, cap, scanned])[:4]}"
-    target = folder_path(out) if out else workspace_folder("images") / name
-    job = tiling_job([str(path)], target, settings)
-    if (done := job.status().result) and target.exists():
-        st.success(f"{plural(done['tiles'], 'tile')} from {plural(done['slides'], 'slide')}.")
-        for line in done["notes"]:
-            st.warning(plain(line))
-        if st.button("Open them as a dataset", type="primary"):
-            navigation.open_dataset(
-                add_entry(Source(str(target)), None if out else f"{path.stem[:60]} tiles").id
-            )
-    jobs.offer(job, "Tile again" if done else "Tile")
 
 
 def heat_map(view: View) -> None:

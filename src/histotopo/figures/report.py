@@ -38,10 +38,10 @@ from histotopo.search.layout import (
     FEWEST_FOR_UMAP,
     Umap,
     mapped_rows,
-    mixing_in_words,
     pca_layout,
     umap_layout,
 )
+from histotopo.search.mixing import mixing_in_words
 from histotopo.search.query import query_from_row, search
 from histotopo.studies.audit import FINDINGS, audit
 from histotopo.topology.recipe import Recipe

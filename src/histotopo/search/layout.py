@@ -1,4 +1,4 @@
-"""The map: a method's vectors laid out in two dimensions, and what its neighbourhoods are made of."""
+"""The map: a method's vectors laid out in two dimensions."""
 
 import warnings
 from dataclasses import asdict, dataclass, replace
@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from cachetools import LRUCache, cached
 
-from histotopo.evaluation.splits import codes
 from histotopo.features.measures import measures_of
 from histotopo.features.methods import Blend, Method, to_json
 from histotopo.features.store import Features
@@ -19,9 +18,7 @@ from histotopo.workspace.results import Arrays, Result
 
 FEWEST_FOR_UMAP = 10
 MOST_POINTS = 50_000
-MIXING_NEIGHBOURS = 10
 _PCA_SAMPLE = 4000
-_MIXING_QUERIES = 400
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ def mapped_rows(features: Features) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(count)[:MOST_POINTS])
 
 
-def _points(features: Features, method: Method) -> np.ndarray:
+def mapped_points(features: Features, method: Method) -> np.ndarray:
     if isinstance(method, Blend):  # labels must not shape a picture that is judged by its labels
         method = replace(method, learn=False)
     points = placed(features, method)[1]
@@ -46,7 +43,7 @@ def _points(features: Features, method: Method) -> np.ndarray:
 @cached(LRUCache(16), lambda features, method: (features.fingerprint, method), condition=Condition())
 def pca_layout(features: Features, method: Method) -> np.ndarray:
     """(mapped rows, 2), from 0 to 1. The axes come from a sample, so that it is there at once."""
-    points = _points(features, method)
+    points = mapped_points(features, method)
     sample = points[:: -(-len(points) // _PCA_SAMPLE)]
     centre = sample.mean(axis=0)
     centred = sample - centre
@@ -74,7 +71,7 @@ def umap_layout(
 
 
 def _umap(features: Features, method: Method, settings: Umap, progress: Progress) -> Arrays:
-    points = _points(features, method)
+    points = mapped_points(features, method)
     count, k = len(points), min(settings.neighbours, len(points) - 1)
 
     def others(part: slice) -> np.ndarray:
@@ -99,40 +96,6 @@ def _umap(features: Features, method: Method, settings: Umap, progress: Progress
             force_approximation_algorithm=True,
         )
         return {"layout": _unit(reducer.fit_transform(points))}
-
-
-@cached(LRUCache(16), lambda features, method: (features.labelling, method), condition=Condition())
-def mixing(features: Features, method: Method) -> dict[str, tuple[float, float]]:
-    """For `patient` and `label`: how often an image's nearest neighbours share it, and how often
-    any two do."""
-    points, table = _points(features, method), features.table.iloc[mapped_rows(features)]
-    if len(points) < 2:
-        return {}
-    asked = np.random.default_rng(0).permutation(len(points))[:_MIXING_QUERIES]
-    k = min(MIXING_NEIGHBOURS, len(points) - 1)
-    found = nearest_to_each(
-        points, points[asked], k, lambda part: asked[part, None] != np.arange(len(points)), method.distance
-    )
-    shares = {}
-    for column in ("patient", "label"):
-        values, known = codes(table[column]), table[column].notna().to_numpy()[asked]
-        if table[column].nunique() > 1 and known.any():
-            own = values[asked[known]]
-            chance = (np.bincount(values)[own] - 1) / (len(points) - 1)
-            shares[column] = float((values[found[known]] == own[:, None]).mean()), float(chance.mean())
-    return shares
-
-
-def mixing_in_words(features: Features, method: Method) -> str:
-    shares = mixing(features, method)
-    words = [
-        f"{name.replace('label', 'class')} {share:.0%} of the time (chance {chance:.0%})"
-        for name, (share, chance) in shares.items()
-    ]
-    hint = " Where the patient stands out more, clusters are slides, not diseases." * (len(words) == 2)
-    return (
-        f"An image's {MIXING_NEIGHBOURS} nearest share its {', and its '.join(words)}.{hint}" if words else ""
-    )
 
 
 def inside(layout: np.ndarray, polygon: np.ndarray) -> np.ndarray:
