@@ -57,6 +57,7 @@ class Server:
     port: int
     process: subprocess.Popen
     log: Path
+    home: Path
 
     @property
     def url(self):
@@ -79,7 +80,7 @@ def serve(home, *arguments, command=None, env=None):
             stdout=log,
             stderr=log,
         )
-        server = Server(port, process, Path(log.name))
+        server = Server(port, process, Path(log.name), home)
         try:
             wait_until(lambda: listens(port) or process.poll() is not None)
             assert process.poll() is None, server.log.read_text()

@@ -1,10 +1,12 @@
 """The main path through the dashboard, in Chromium."""
 
 import http.client
+from dataclasses import replace
 
 import psutil
 import pytest
 
+from histotopo.features.presets import THIR, all_methods, get_method
 from tests.browser import Tab, serve
 from tests.samples import save, texture
 
@@ -91,3 +93,26 @@ def test_foreign_hosts_and_origins_are_refused(server, path, header):
 def test_it_listens_on_loopback_only(server):
     connections = psutil.Process(server.process.pid).net_connections()
     assert {each.laddr.ip for each in connections if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_a_folder_is_found_by_browsing(chromium, server, cohort):
+    with Tab(chromium, server.url) as tab:
+        add_dataset(tab, cohort / "fine")
+        tab.press("Browse")
+        tab.choose("Open a folder", "..")
+        tab.click("Use this folder")
+        tab.sees("40 images, 2 classes")
+
+
+def test_a_recipe_is_saved_for_the_cli_and_deleted(chromium, server, monkeypatch):
+    monkeypatch.setenv("HISTOTOPO_HOME", str(server.home))
+    with Tab(chromium, f"{server.url}/search") as tab:
+        tab.sees("Nearest")
+        tab.nudge("Resolution")
+        tab.press("More")
+        tab.type("Save it as", "My own")
+        tab.click("Save the recipe")
+        assert tab.parameters["recipe"] == "my-own"
+        assert get_method("my-own") == replace(THIR, resolution=199)
+        tab.click("Delete the recipe")
+        assert "my-own" not in all_methods()

@@ -77,6 +77,12 @@ def test_the_viewer_counts_as_the_kernel_does(chromium, site):
         tab.click_point(birth, death)
         assert tab.parameters["bar"] == f"1_{birth}_{death}"
         assert tab.page.locator("#level").inner_text() == str(birth)
+        tab.click("Clear the outline")
+        tab.press("As a barcode")
+        born, dies = tab.chart().evaluate("c => [...c._fullData[2].x].slice(0, 2)")
+        tab.click_point((born + dies) / 2, tab.chart().evaluate("c => c._fullData[2].y[0]"))
+        assert tab.parameters["bar"] == f"1_{born}_{dies}"
+
         tab.press("Prediction")
         tab.sees("did not train on this image")
         place, push = max(

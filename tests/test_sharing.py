@@ -32,7 +32,7 @@ def shared(tmp_path_factory):
         hidden = run_json("train", private, "--name", "private run")["run"]
         run("train", root, "--name", LABELS[0])
     with serve(home, root, "--share", "--address", "127.0.0.1") as server:
-        server.root, server.hidden, server.home = root, hidden, home
+        server.root, server.hidden = root, hidden
         yield server
 
 
@@ -131,6 +131,34 @@ def test_a_link_reproduces_the_view_and_an_upload_stays_private(chromium, shared
             with Tab(chromium, f"{guest.page.url}&{urlsplit(shared.link('Guest')).query}") as other:
                 assert "mine.png" not in other.tiles
     assert not list(shared.home.rglob("mine*"))
+
+
+def test_a_query_from_another_dataset_reaches_a_guest_only_once_that_is_shared(chromium, home, tmp_path):
+    labelled, mine = write_cohort(tmp_path / "labelled"), write_cohort(tmp_path / "mine", 1, 1, (("x", 0.7),))
+    run("extract", mine, "--preset", "thir")
+    ensure_entry(Source(str(mine)))
+    with (
+        serve(home, labelled, "--share", "--address", "127.0.0.1") as server,
+        Tab(chromium, server.link("Owner")) as owner,
+    ):
+        owner.open(f"{server.url}/search?dataset=mine")
+        owner.choose("Look in another dataset", "labelled")
+        owner.sees("vote: fine")
+        assert owner.tiles[0] == "x/patient-x0/0.png"
+        with Tab(chromium, f"{owner.page.url}&{urlsplit(server.link('Guest')).query}") as guest:
+            guest.sees("Nearest")
+            assert owner.tiles[0] not in guest.tiles
+        owner.click("Copy link")
+        assert "token" not in owner.text
+        owner.click("Let every guest see")
+        with Tab(chromium, owner.page.get_by_role("dialog").locator("code").inner_text()) as guest:
+            guest.sees("vote: fine")
+            assert guest.tiles == owner.tiles
+            guest.click("Why?", "link")
+            assert guest.page.locator(".name").all_inner_texts() == [
+                "0.png",
+                owner.tiles[1].rpartition("/")[2],
+            ]
 
 
 def test_text_stays_text(chromium, shared, tmp_path, monkeypatch):

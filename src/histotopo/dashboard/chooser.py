@@ -1,17 +1,21 @@
-"""Choosing one image: from the gallery, at random, or by upload. A dataset's image is named in the URL."""
+"""Choosing one image: from the gallery, at random, by upload, or from another dataset.
+
+In the URL, `image` names one of this dataset's. Without it, `borrowed` names another dataset and one of its.
+"""
 
 import random
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
-from histotopo.dashboard import gallery, navigation
+from histotopo.dashboard import access, gallery, navigation
 from histotopo.dashboard.text import shown_errors
-from histotopo.dashboard.view import View
+from histotopo.dashboard.view import View, listed
 from histotopo.features.store import Features
-from histotopo.images.decode import decode_upload
+from histotopo.images.decode import decode_upload, read_image
 from histotopo.images.limits import MAX_UPLOAD_MB, SUFFIXES
 from histotopo.images.thumbnail import thumbnail
 from histotopo.search.query import Query, query_from_pixels, query_from_row
@@ -43,10 +47,49 @@ def choose_optional_image(view: View, features: Features) -> Query | None:
     if "image" in st.query_params:
         row = row_named(features, st.query_params["image"])
         return None if row is None else query_from_row(features, row)
-    return uploaded_query(features)
+    return _borrowed_query(features) if "borrowed" in st.query_params else _uploaded_query(features)
 
 
-def uploaded_query(features: Features) -> Query | None:
+def search_elsewhere(view: View, query: Query) -> None:
+    """A control that takes the query, which is a dataset's image, to another dataset."""
+    others = {entry.id: entry.name for entry in access.visible_entries() if entry.id != view.entry.id}
+    borrowed = query.dataset_name and f"{view.entry.id}/{query.dataset_name}"
+    if not (others and (borrowed := borrowed or st.query_params.get("borrowed"))):
+        return
+
+    def move() -> None:
+        id, name, box = *borrowed.split("/", 1), st.query_params.get("box")
+        chosen, st.session_state["elsewhere"] = st.session_state["elsewhere"], None
+        navigation.set_dataset(chosen)
+        home = chosen == id
+        navigation.set_parameters(image=name if home else None, borrowed=None if home else borrowed, box=box)
+
+    st.selectbox(
+        "Look in another dataset",
+        others,
+        None,
+        others.__getitem__,
+        key="elsewhere",
+        on_change=move,
+        placeholder="Look in another dataset",
+        label_visibility="collapsed",
+        width=230,
+    )
+
+
+def _borrowed_query(features: Features) -> Query | None:
+    id, _, name = st.query_params["borrowed"].partition("/")
+    with shown_errors():
+        for entry in access.visible_entries():
+            if entry.id == id and len(found := (table := listed(entry.source).table)[table["name"] == name]):
+                query = query_from_pixels(features, read_image(found["path"].iloc[0]), name)
+                return replace(query, origin=entry.name)
+        st.toast("The image in this link is from a dataset that is not here, so another is shown.")
+        navigation.set_parameters(borrowed=None)
+    return None
+
+
+def _uploaded_query(features: Features) -> Query | None:
     if upload := st.session_state.get("upload"):
         with shown_errors():
             return query_from_pixels(features, decode_upload(*upload), upload[1])
@@ -64,7 +107,9 @@ def query_tile(view: View, features: Features, query: Query) -> gallery.Tile:
     if query.pixels is None:
         return gallery.tiles(view, features.table.iloc[[query.row]])[0]
     note = f"patient {query.patient}" if query.patient else "patient unknown"
-    return gallery.Tile(query.name, thumbnail(query.pixels), "upload", notes=(query.name, note))
+    return gallery.Tile(
+        query.name, thumbnail(query.pixels), query.origin, notes=(query.name.rpartition("/")[2], note)
+    )
 
 
 def show_query(view: View, features: Features, query: Query, on: str) -> None:
@@ -88,4 +133,4 @@ def _keep_upload() -> None:
     """Kept apart from the uploader, which empties on another page."""
     file = st.session_state["uploader"]
     st.session_state["upload"] = file and (file.getvalue(), file.name)
-    navigation.set_parameters(image=None)
+    navigation.set_parameters(image=None, borrowed=None)

@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from histotopo.dashboard import gallery, navigation, scores
-from histotopo.dashboard.chooser import choose_image, show_query
+from histotopo.dashboard.chooser import choose_image, search_elsewhere, show_query
 from histotopo.dashboard.controls import chart
 from histotopo.dashboard.extraction import extraction_panel, require_regions
 from histotopo.dashboard.text import plain
@@ -25,7 +25,7 @@ _MOST_CURVES = 10
 
 
 def of_image(view: View, features: Features, method: Method, k: int, same_patient: bool) -> None:
-    query = choose_image(view, features)
+    query = _choose_query(view, features)
     asked, found = st.columns([1, 5], gap="small")
     with asked:
         st.markdown("**Query**")
@@ -64,7 +64,7 @@ def of_image(view: View, features: Features, method: Method, k: int, same_patien
 
 def of_region(view: View, windows: Windows, k: int, same_patient: bool) -> None:
     features = require_regions(view, windows)
-    query = choose_image(view, features)
+    query = _choose_query(view, features)
     pixels = query.read(features)
     require_window(pixels, windows)
     height, width = pixels.shape[:2]
@@ -85,6 +85,13 @@ def of_region(view: View, windows: Windows, k: int, same_patient: bool) -> None:
         _results(view, query, search_regions(features, query, corner, windows, k, same_patient), corner)
     except NotExtracted:  # the index is read only now, so only now can damage to it show
         extraction_panel(view, windows=windows)
+
+
+def _choose_query(view: View, features: Features) -> Query:
+    with st.container(horizontal=True, gap="xsmall"):
+        query = choose_image(view, features)
+        search_elsewhere(view, query)
+    return query
 
 
 def _results(view: View, query: Query, results: pd.DataFrame, corner: tuple[int, int] | None = None) -> None:

@@ -22,20 +22,10 @@ PAGES = {
 }
 HOME = "curves"
 # Streamlit keeps the parameters of bound controls across pages; links carry these.
-_CARRIED = ("dataset", "image", "recipe", "run")
+_CARRIED = ("dataset", "image", "borrowed", "recipe", "run")
 _OF_ONE_DATASET = (
-    "image",
-    "beside",
-    "overlay",
-    "run",
-    "other",
-    "cell",
-    "box",
-    "crop",
-    "bar",
-    "lasso",
-    "slide",
-    "tile",
+    *("image", "borrowed", "beside", "overlay", "box", "crop", "bar"),
+    *("run", "other", "cell", "lasso", "slide", "tile"),
 )
 
 

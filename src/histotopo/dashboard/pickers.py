@@ -33,12 +33,14 @@ def choose_folder(label: str, key: str) -> str:
             folder_path(path) if path and folder_path(path).is_dir() else Path.home()
         )
         names = sorted((each.name for each in here.glob("[!.]*/")), key=natural_order)
+        st.caption(f"In {plain(here)}")
         with st.container(horizontal=True, vertical_alignment="bottom"):
             st.selectbox(
-                plain(here),
+                "Open a folder",
                 ["..", *names[:2000]],
                 None,
                 placeholder="Open a folder",
+                label_visibility="collapsed",
                 key=f"{key}-into",
                 on_change=enter,
             )

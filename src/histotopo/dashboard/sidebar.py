@@ -1,11 +1,8 @@
 """The sidebar of every page: where to go, what to look at, and what is running."""
 
-import shlex
-from urllib.parse import urlencode
-
 import streamlit as st
 
-from histotopo.dashboard import access, jobs, navigation
+from histotopo.dashboard import access, jobs, links, navigation
 from histotopo.dashboard.controls import bound
 from histotopo.dashboard.sharing import SERVING
 from histotopo.dashboard.view import View, listed, magnification_choices, open_view
@@ -41,7 +38,7 @@ def show() -> None:
             st.caption(":orange-badge[Synthetic] Generated images, with no real tissue.")
         jobs.running_in_sidebar()
         if st.button("Copy link", icon=":material/link:", size="small"):
-            _copy_link()
+            links.copy_link(entry)
         st.caption("For research, not diagnosis." + ("" if access.is_owner() else " You are a guest."))
 
 
@@ -80,28 +77,3 @@ def _selection(entry: Entry) -> View:
         "Only", whole.filters, placeholder="Every image", wrap=True, **bound("only")
     )
     return open_view(entry, magnification, task, tuple(where))
-
-
-@st.dialog("A link to this view", width="medium")
-def _copy_link() -> None:
-    parameters = {name: st.query_params.get_all(name) for name in st.query_params}
-    entry = st.session_state["entry"]
-
-    def share() -> None:
-        access.require_owner()
-        SERVING.datasets += (entry.id,)
-
-    if SERVING.share is None:
-        st.write("This link works on this computer only. For colleagues, start the server again with:")
-        st.code(
-            shlex.join(["histotopo", "serve", "--share", entry.source.path]), language=None, wrap_lines=True
-        )
-    elif entry.id in SERVING.datasets:
-        parameters["token"] = [SERVING.share.tokens["guest"]]
-        st.write("Anyone who has this link can open the view as a guest, until the server stops.")
-    else:
-        st.write("This dataset is not shared, so the link works for you only.")
-        st.button("Let every guest see this dataset and its runs", on_click=share)
-    st.code(f"{st.context.url}?{urlencode(parameters, doseq=True)}", language=None, wrap_lines=True)
-    if st.session_state.get("upload") and "image" not in parameters:
-        st.caption("Your upload is not in the link: no one else can see it.")

@@ -75,7 +75,7 @@ def confusion_figure(
         guess,
         "True class",
         height,
-        xaxis=axis | {"range": ends, "tickangle": -30 if len(classes) > 4 else "auto"},
+        xaxis=axis | {"range": ends} | ({"tickangle": -30} if len(classes) > 4 else {}),
         yaxis=axis | {"range": ends[::-1]},
         shapes=outline,
         hoverdistance=-1,

@@ -65,7 +65,7 @@ def figure(traces: Sequence[dict[str, Any]], x: str, y: str, height: int, **layo
     }
     for name, value in layout.items():
         base[name] = {**base[name], **value} if isinstance(base.get(name), dict) else value
-    # Plotly's validation takes longer than the rest of a page; the tests do it instead.
+    # Plotly's validation takes longer than the rest of a page; tests/test_figures.py does it instead.
     return go.Figure({"data": list(traces), "layout": base}, _validate=False)
 
 

@@ -30,6 +30,7 @@ class Query:
     label: str | None = None
     patient: str | None = None
     magnification: str | None = None
+    origin: str = "upload"  # of an image from outside
 
     @property
     def dataset_name(self) -> str | None:
@@ -151,5 +152,6 @@ def require_any(eligible: np.ndarray, query: Query, same_patient: bool) -> np.nd
     return eligible
 
 
-def _facts(row: pd.Series) -> list[str | None]:
-    return [None if pd.isna(row[column]) else row[column] for column in ("label", "patient", "magnification")]
+def _facts(row: pd.Series) -> tuple[str | None, str | None, str | None]:
+    known = row.dropna()
+    return known.get("label"), known.get("patient"), known.get("magnification")

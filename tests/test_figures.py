@@ -1,0 +1,60 @@
+"""Pages skip Plotly's validation, so a misspelt property would be dropped without a word."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+import pytest
+
+from histotopo import Recipe
+from histotopo.evaluation.classification import Predictions
+from histotopo.features.bands import class_bands
+from histotopo.figures import bars, counts, curves, maps, pictures, scores
+from histotopo.figures.style import colours_for, figure_table
+
+CLASSES = ["a", "b"]
+COLOURS = colours_for(CLASSES)
+TABLE = pd.DataFrame({"label": CLASSES * 15, "patient": [f"p{each}" for each in range(30)]})
+POINTS = np.random.default_rng(0).random((30, 2))
+LINE = curves.Line("one", POINTS[0], "#000000")
+BARS = [np.array([[1, 9], [2, 5]])] * 2
+PREDICTIONS = Predictions(TABLE, POINTS, CLASSES)
+FIGURES = {
+    "bands": lambda: curves.bands_figure(
+        class_bands(POINTS, TABLE, CLASSES), Recipe(resolution=2), COLOURS, [LINE]
+    ),
+    "vectors": lambda: curves.vectors_figure(LINE, [LINE], [("x", 1), ("y", 1)]),
+    "diagram": lambda: bars.diagram_figure(BARS),
+    "barcode": lambda: bars.barcode_figure(BARS),
+    "counts": lambda: counts.counts_figure(TABLE, "patient", "Patient", COLOURS),
+    "map": lambda: maps.with_marks(
+        maps.map_figure(POINTS, TABLE["label"], COLOURS, "PCA"), POINTS[0], POINTS[:3], POINTS[:4]
+    ),
+    "map of many groups": lambda: maps.map_figure(POINTS, TABLE["patient"], {}, "PCA"),
+    "map of numbers": lambda: maps.map_figure(POINTS, TABLE["patient"].str[1:].rename("age"), {}, "PCA"),
+    "box": lambda: pictures.box_figure(b"", 9, 9, (1, 1), 4),
+    "heat": lambda: pictures.heat_figure(b"", 9, 9, 4, np.array([[0, 0], [4, 4]]), POINTS[0], "b0", 0.5),
+    "confusion": lambda: scores.confusion_figure(np.array([[3, 1], [0, 4]]), CLASSES, cell=(0, 1)),
+    "roc": lambda: scores.tradeoff_figure(PREDICTIONS, COLOURS, True),
+    "precision": lambda: scores.tradeoff_figure(PREDICTIONS, COLOURS, False),
+    "loss": lambda: scores.loss_figure({"Fold 1": [2, 1]}, "Epoch"),
+    "importance": lambda: scores.along_curves_figure(POINTS[0], [("x", 2)], "Gain"),
+    "trend": lambda: scores.trend_figure(pd.DataFrame(POINTS), "K", "Precision", log=True),
+    "intervals": lambda: scores.intervals_figure([{"name": "a", "score": 0.5, "interval": [0, 1]}], "P", 0.3),
+}
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_plotly_accepts_it(name):
+    drawn = FIGURES[name]().to_dict()
+    assert len(go.Figure(drawn).data) == len(drawn["data"]) > 0
+
+
+def test_a_matrix_is_saved_with_names_and_counts():
+    assert figure_table(FIGURES["confusion"]()).iloc[1].tolist()[1:] == ["b", "a", 1]
+
+
+def test_bands_weigh_images_or_patients():
+    table = pd.DataFrame({"label": ["a"] * 5, "patient": ["p", "p", "p", "q", None]})
+    values = np.array([[1], [1], [1], [5], [9]], np.float32)
+    (by_image,), (by_patient,) = (class_bands(values, table, ["a", "b"], 0.4, each) for each in (False, True))
+    assert (by_image.median, by_patient.median, by_patient.images, by_patient.patients) == (1, 5, 5, 2)
