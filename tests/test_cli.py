@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pandas as pd
 import pytest
@@ -49,3 +50,22 @@ def test_mistakes_get_one_message(cohort, arguments, message):
 def test_help_imports_nothing_heavy():
     code = "import sys, histotopo.cli; print({'numpy', 'pandas', 'streamlit'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_batch_script_goes_on_past_a_bad_file_and_names_runs_once(cohort):
+    train = ("train", cohort, "--model", "auto", "--backbone", "none", "--split", "image", "--name", "first")
+    run(*train)
+    with pytest.raises(SystemExit, match="already called first"):
+        run(*train)
+    (broken := cohort / "fine" / "broken.png").write_text("no")
+    found = run_json("predict", "first", cohort)
+    assert [each["path"] for each in found["skipped"]] == [str(broken)]
+    assert [each["label"] in each["path"] for each in found["predictions"]] == [True] * 40
+    for image in (broken, "", cohort / "missing.png"):
+        with pytest.raises(SystemExit, match="Cannot read"):
+            run("predict", "first", image)
+    assert run_json("runs", "--delete", "first")["runs"] == []
+
+
+def test_version():
+    assert run("--version") == f"histotopo {version('histotopo')}\n"

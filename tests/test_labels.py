@@ -1,3 +1,4 @@
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -54,6 +55,40 @@ def test_a_workbook_with_a_cover_sheet(read, tmp_path):
         pd.DataFrame([["Read me"]]).to_excel(book, sheet_name="Notes", header=False, index=False)
         pd.DataFrame(rows).to_excel(book, sheet_name="Labels", header=False, index=False)
     assert_clean(open_dataset(tmp_path / "set", labels=tmp_path / "labels.xlsx"))
+
+
+def test_a_cell_merged_down_holds_for_each_row(read, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["file", "label", "PatientNr"], [1, "a", "p"], ["b", "a"], ["c", "z", "q"]):
+        book.active.append(row)
+    book.active.merge_cells("C2:C3")
+    book.save(tmp_path / "labels.xlsx")
+    assert column(open_dataset(tmp_path / "set", labels=tmp_path / "labels.xlsx"), "patient") == [
+        "p",
+        "p",
+        "q",
+    ]
+    (tmp_path / "labels.xlsx").write_text("not a workbook")
+    with pytest.raises(InputError, match="as a workbook"):
+        open_dataset(tmp_path / "set", labels=tmp_path / "labels.xlsx")
+
+
+def test_a_spreadsheets_leftovers_are_not_classes(read):
+    assert column(read("file,label\n001,#N/A\nb,1\nc,1.0\n"), "label") in (["", "1", "1"], ["", "1.0", "1.0"])
+
+
+def test_a_number_is_not_a_padded_name_where_the_table_keeps_zeros(read):
+    assert read("file,label\n001,a\n1,z\n").matching.rows_without_file == ["row 3: 1"]
+
+
+def test_the_label_table_is_never_overwritten(tmp_path):
+    save(tmp_path / "set" / "b.png")
+    (table := tmp_path / "labels.csv").write_text(CLEAN, "utf-8")
+    with pytest.raises(SystemExit, match="it is the label table"):
+        run_json(
+            "extract", tmp_path / "set", "--labels", table, "--out", tmp_path / "set" / ".." / table.name
+        )
+    assert table.read_text("utf-8") == CLEAN
 
 
 def test_what_does_not_match_is_listed(read):

@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -20,19 +21,27 @@ app = typer.Typer(
 )
 for command in (
     *(data.serve, data.info, data.extract, retrieval.search, retrieval.evaluate),
-    *(
-        models.train,
-        models.predict,
-        models.runs,
-        studies.compare,
-        studies.reproduce,
-        studies.report,
-        sources.tile,
-        sources.download,
-        data.cache,
-    ),
+    *(models.train, models.predict, models.runs, studies.compare, studies.reproduce, studies.report),
+    *(sources.tile, sources.download, data.cache),
 ):
     app.command()(with_groups(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"histotopo {version('histotopo')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from histotopo.commands import options as o
-from histotopo.commands.output import note_skipped, print_json, print_table, progress_bar
+from histotopo.commands.output import note_columns, note_skipped, print_json, print_table, progress_bar
 
 _MOST_LISTED = 20
 
@@ -56,12 +56,15 @@ def info(
     with progress_bar() as progress:
         checked = extract(data.selection(dataset).open(), progress=progress)
     summary, found = checked.summary(), audit(Features(checked))
+    note_columns(checked)
     if as_json:
         print_json(summary | {"audit": found.to_json()})
         return
     print(f"{checked.layout}: {len(checked):,} images; patients: {summary['patients'] or 'unknown'}")
     if summary["unlabelled"]:
         print(f"Without a label: {summary['unlabelled']:,}")
+    if summary["patients"] and (anonymous := checked.table["patient"].isna().sum()):
+        print(f"Without a patient: {anonymous:,}")
     tables: dict[tuple[str, ...], Any] = {
         ("Folder level", "Read as"): []
         if checked.tasks
@@ -75,7 +78,10 @@ def info(
         ],
     }
     if matching := checked.matching:
-        tables["Label table", "Column"] = matching.columns.items()
+        tables["Label table", "Column"] = [
+            *matching.columns.items(),
+            *(("other", name) for name in checked.extras),
+        ]
         tables |= {
             (f"{title}: {len(rows):,}",): [(row,) for row in rows[:_MOST_LISTED]]
             for title, rows in matching.problems.items()
@@ -101,9 +107,10 @@ def extract(
     from histotopo.features.store import load_features
 
     method = recipe.method("topoc")
-    listed = data.selection(dataset).open()
+    selection = data.selection(dataset)
+    listed = selection.open()
     if out:
-        check_destination(out)
+        check_destination(out, selection.source.paths)
     with progress_bar() as progress:
         features = load_features(listed, method, progress, scheduler)
     if out:

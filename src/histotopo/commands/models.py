@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from histotopo.commands import options as o
-from histotopo.commands.output import note, print_json, print_scores, print_table, progress_bar
+from histotopo.commands.output import note, note_columns, print_json, print_scores, print_table, progress_bar
 
 
 def train(
@@ -16,7 +16,9 @@ def train(
     recipe: o.RecipeOptions,
     model: Annotated[str, Option(help="topoc-1, topoc-cnn or auto.")] = "topoc-1",
     split: o.Split = None,
-    features: Annotated[int, Option(help="topoc-1: keep the best 50, 100, 200 or 400.")] = 200,
+    features: Annotated[
+        int, Option(help="topoc-1: how many of the best to keep. The paper tries 50 to 400.")
+    ] = 200,
     branch: Annotated[int, Option(help="topoc-cnn: the topological branch, 0, 64, 128 or 256.")] = 256,
     epochs: Annotated[int, Option(help="topoc-cnn.")] = 100,
     seed: o.Seed = 0,
@@ -38,8 +40,10 @@ def train(
         recipe = replace(recipe, backbone=None, weights=None)
     method = recipe.method("auto" if model == "auto" else "topoc")
     settings = Training(model, method, split, seed, features, branch=branch, epochs=epochs, **network)
+    selection = data.selection(dataset)
+    note_columns(selection.open())
     with progress_bar() as progress:
-        run = train(data.selection(dataset), settings, name, progress)
+        run = train(selection, settings, name, progress)
     record = run.record
     report = {
         "run": run.id,
@@ -62,22 +66,29 @@ def train(
 
 def predict(
     run: Annotated[str, Argument(help="A run's id, name or folder.", show_default=False)],
-    images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Files or folders.", show_default=False)],
+    images: Annotated[list[str], Argument(metavar="IMAGE...", help="Files or folders.", show_default=False)],
     as_json: o.Json = False,
 ) -> None:
     """Apply a run. An image of its own dataset is judged by the model that did not train on it."""
-    from histotopo.datasets.listing import list_images
+    from histotopo.errors import InputError
     from histotopo.models.results import trained
     from histotopo.workspace.runs import open_run
 
     model = trained(open_run(run))
-    paths = [path / name for path in images for name in (list_images(path).names if path.is_dir() else [""])]
-    verdicts = list(zip(paths, model.judge_files(paths), strict=True))
+    paths, unreadable = [path for given in images for path in _files(given)], dict[Path, str]()
+    with progress_bar() as progress:
+        judged = model.judge_files(paths, progress, unreadable)
+    if not judged:
+        raise InputError(f"Cannot read {paths[0]}: {unreadable[paths[0]]}.")
+    for path, reason in unreadable.items():
+        note(f"Skipped {path}: {reason}")
+    verdicts = list(zip((path for path in paths if path not in unreadable), judged, strict=True))
     if as_json:
         print_json(
             {
                 "run": model.run.id,
                 "predictions": [{"path": str(path), **asdict(each)} for path, each in verdicts],
+                "skipped": [{"path": str(path), "reason": reason} for path, reason in unreadable.items()],
             }
         )
     else:
@@ -88,9 +99,18 @@ def predict(
         print_table(("Prediction", "Probability", "Image is", "Path"), rows)
 
 
+def _files(given: str) -> list[Path]:
+    from histotopo.datasets.listing import list_images
+    from histotopo.errors import InputError
+
+    if not (given and (path := Path(given)).exists()):
+        raise InputError(f"Cannot read {given!r}: there is no such file or folder.")
+    return [path / name for name in list_images(path).names] if path.is_dir() else [path]
+
+
 def runs(
     rename: Annotated[tuple[str, str] | None, Option(metavar="RUN NAME", help="Rename a run.")] = None,
-    delete: Annotated[str | None, Option(metavar="ID", help="Delete a run and its models.")] = None,
+    delete: Annotated[str | None, Option(metavar="RUN", help="Delete a run and its models.")] = None,
     as_json: o.Json = False,
 ) -> None:
     """List, rename or delete runs."""

@@ -87,13 +87,10 @@ class RecipeOptions:
         from histotopo.features.presets import get_method
 
         method = with_backbone(get_method(self.preset or default), self.backbone, self.weights)
-        names = (
-            None
-            if self.channels is None
-            else tuple(name.strip().lower() for name in self.channels.split(","))
+        names = None if self.channels is None else [name.strip().lower() for name in self.channels.split(",")]
+        method = tuned(
+            method, resolution=self.resolution, threshold_range=self.threshold_range, channels=names
         )
-        changes = {"resolution": self.resolution, "threshold_range": self.threshold_range, "channels": names}
-        method = tuned(method, **{name: value for name, value in changes.items() if value is not None})
         return method if self.distance is None else altered(method, distance=self.distance.lower())
 
 

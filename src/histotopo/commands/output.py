@@ -55,7 +55,16 @@ def note(message: str) -> None:
     print(message, file=sys.stderr)
 
 
+def note_columns(dataset: "Dataset") -> None:
+    if dataset.extras and not dataset.table["patient"].count():
+        note(
+            f"Patients are unknown. If one of the table's columns ({', '.join(dataset.extras)}) holds them, "
+            "say so with --columns patient=NAME"
+        )
+
+
 def note_skipped(dataset: "Dataset") -> None:
+    note_columns(dataset)
     for name, reason in dataset.skipped[:_MOST_SKIPPED]:
         note(f"Skipped {name}: {reason}")
     if len(dataset.skipped) > _MOST_SKIPPED:

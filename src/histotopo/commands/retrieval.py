@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from histotopo.commands import options as o
 from histotopo.commands.output import (
+    note,
     note_skipped,
     print_frame,
     print_json,
@@ -41,6 +42,8 @@ def search(
         features = load_features(listed, method, progress)
     query = query_from_file(features, image)
     note_skipped(features.dataset)
+    if query.magnification is None and len(features.dataset.magnifications) > 1:
+        note("The query's magnification is unknown, so all are searched. Choose one with --magnification.")
     if slides:
         ranked = rank_slides(features, query, method, k, same_patient)
         if as_json:
@@ -92,7 +95,7 @@ def evaluate(
         report = evaluate_search(features, method, make_split(features.table, split, seed), k, progress)
     note_skipped(features.dataset)
     if as_json:
-        print_json(report)
+        print_json(report | {"skipped": features.dataset.summary()["skipped"]})
     else:
         print(f"{report['queries']:,} queries, K = {k}")
         print_scores(report, TITLES, report["chances"])

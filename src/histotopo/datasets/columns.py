@@ -27,9 +27,9 @@ _USUAL = {
         "subtype grade type tissue tissuetype tumortype tumourtype histology",
     ),
     "patient": (
-        "patient patientid patientno patientnumber patientcode patid pid subject subjectid participant "
-        "participantid donor donorid",
-        "case caseid caseno casenumber",
+        "patient patientid patientno patientnr patientnum patientnumber patientcode patid patno patnr ptid "
+        "pid mrn subject subjectid participant participantid donor donorid",
+        "case caseid caseno casenr casenum casenumber casecode",
         "slide slideid slidename wsi",
     ),
     "magnification": ("magnification mag zoom objective objectivepower power",),

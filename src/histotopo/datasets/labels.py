@@ -1,9 +1,11 @@
 """Matching a label table's rows to files."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +16,7 @@ from histotopo.errors import InputError
 from histotopo.images.limits import without_suffix
 
 EXTRA = "table:"  # before the names of a table's other columns, so that none can clash with ours
-_NO_VALUE = ("na", "n/a", "#n/a", "nan", "null", "-", "?")
+_NO_VALUE = ("na", "n/a", "nan", "null", "-", "?")
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def match_labels(
         pd.DataFrame({role: table.rows[name] for role, name in chosen.items()}, index=cells.index)
     )
     extras = table.rows.drop(columns=list(set(table.columns.values()))).add_prefix(EXTRA)
-    finder, places, lost = _Finder(names, root), {}, []
+    finder, places, lost = _Finder(names, root, zeros_kept=cells.str.match(r"0\d").any()), {}, []
     for number, cell in cells.fillna("").items():
         found = finder.find(cell)
         if len(found) > 1:
@@ -94,7 +96,7 @@ def match_labels(
 
 
 def tidied(values: pd.DataFrame) -> pd.DataFrame:
-    """One spelling for values that differ only in letter case or spacing: the commonest."""
+    """One spelling for values that differ only in letter case, spacing or a number's ".0": the commonest."""
     columns = {}
     for role, column in values.items():
         column = column.astype("str").str.replace(r"\s+", " ", regex=True)
@@ -103,8 +105,13 @@ def tidied(values: pd.DataFrame) -> pd.DataFrame:
             usual = usual_magnification if role == "magnification" else lambda text: split_name(text) or text
             column = column.map({text: usual(text) for text in column.dropna().unique()}).astype("str")
         spellings = column.value_counts().sort_index().sort_values(kind="stable").index
-        columns[role] = column.str.casefold().map({text.casefold(): text for text in spellings}).astype("str")
+        commonest = {_essence(text): text for text in spellings}
+        columns[role] = column.map({text: commonest[_essence(text)] for text in spellings}).astype("str")
     return pd.DataFrame(columns, index=values.index)
+
+
+def _essence(text: str) -> str:
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text.casefold()
 
 
 def _parts(text: str) -> list[str]:
@@ -112,10 +119,15 @@ def _parts(text: str) -> list[str]:
     return [part for part in parts if part not in ("", ".")]
 
 
+def _unpadded(key: tuple[str, ...]) -> tuple[str, ...]:
+    return (key[0].lstrip("0") or "0",)
+
+
 class _Finder:
     """Files by path, name or stem. Of files with one name, the one whose folders agree furthest."""
 
-    def __init__(self, names: Sequence[str], root: Path) -> None:
+    def __init__(self, names: Sequence[str], root: Path, zeros_kept: bool) -> None:
+        """Unless the table shows `zeros_kept`, a spreadsheet may have turned its 007 into 7."""
         above = _parts(str(root))
         self.paths = [above + _parts(name) for name in names]
         self.by_ending: dict[tuple[str, ...], list[int]] = defaultdict(list)
@@ -127,6 +139,9 @@ class _Finder:
         # UBC-OCEAN's table names its thumbnails without this ending.
         for key in [key for key in self.by_ending if key[-1].endswith("_thumbnail")]:
             self.by_ending.setdefault((*key[:-1], key[-1].removesuffix("_thumbnail")), self.by_ending[key])
+        padded = [key for key in self.by_ending if len(key) == 1 and re.fullmatch(r"0[0-9]+", key[0])]
+        for number, keys in groupby(sorted(padded, key=_unpadded), _unpadded) if not zeros_kept else ():
+            self.by_ending.setdefault(number, [place for key in keys for place in self.by_ending[key]])
 
     @staticmethod
     def _key(parts: list[str]) -> tuple[str, ...]:

@@ -4,12 +4,22 @@ import csv
 import io
 import unicodedata
 from pathlib import Path
+from typing import Any
 
 from histotopo.errors import InputError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 MAX_BYTES = 500 * 2**20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that spreadsheets save in
+_FAILED_FORMULAS = {
+    "#N/A",
+    "#REF!",
+    "#VALUE!",
+    "#NAME?",
+    "#DIV/0!",
+    "#NUM!",
+    "#NULL!",
+}  # no one's label or id
 _END = "end"
 
 Grid = list[list[str]]
@@ -27,23 +37,31 @@ def read_grids(path: Path) -> dict[str, Grid]:
 
 def _clean(cell: object) -> str:
     text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-    return (
-        text.strip() if text.isascii() else unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b")
-    )
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b")
+    return "" if text.strip() in _FAILED_FORMULAS else text.strip()
 
 
-def _sheets(path: Path) -> dict[str, Grid]:
-    import pandas as pd
+def _sheets(path: Path) -> dict[str, list[list[Any]]]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
+    merges = path.suffix.lower() != ".ods"  # calamine cannot tell that format's
     try:
-        sheets = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
-        )
-    except Exception as error:  # calamine raises several kinds of its own
+        with CalamineWorkbook.from_path(path) as book:
+            names = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in names]
+    except (CalamineError, OSError) as error:
         raise InputError(
             f"{path} cannot be read as a workbook ({error}). Save it again, or as CSV."
         ) from error
-    return {name: sheet.to_numpy().tolist() for name, sheet in sheets.items()}
+    grids = {}
+    for sheet in sheets:
+        grid = grids[sheet.name] = sheet.to_python(skip_empty_area=False)
+        # A cell that is merged down several rows, such as one patient's, holds for each of them.
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+            for row in grid[top + 1 : bottom + 1]:
+                row[left : left + 1] = grid[top][left : left + 1]
+    return grids
 
 
 def _separated(path: Path) -> dict[str, Grid]:

@@ -1,5 +1,6 @@
 """Tables as files."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -35,12 +36,14 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     return safe.to_csv(index=False, lineterminator="\n").encode()
 
 
-def check_destination(path: Path) -> None:
+def check_destination(path: Path, inputs: Iterable[str] = ()) -> None:
     """Refuse a bad destination before the work, not after it."""
     if path.suffix.lower() not in (".parquet", ".csv"):
         raise InputError(f"Cannot write {path}: the name must end in .parquet or .csv.")
     if path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder.")
+    if path.exists() and any(map(path.samefile, inputs)):
+        raise InputError(f"Cannot write {path}: it is the label table. Choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
 
 

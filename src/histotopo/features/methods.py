@@ -110,7 +110,8 @@ def with_backbone(method: Method, name: str | None, weights: str | None = None) 
 
 
 def tuned(method: Method, **changes: Any) -> Method:
-    """The method with these fields changed in each of its recipes."""
+    """The method with these fields changed in each of its recipes. A field of None stays as it is."""
+    changes = {name: value for name, value in changes.items() if value is not None}
     if isinstance(method, Blend):
         blocks = (replace(each, **changes) if isinstance(each, Recipe) else each for each in method.blocks)
         return replace(method, blocks=tuple(blocks))

@@ -78,8 +78,10 @@ def all_methods() -> dict[str, Method]:
 
 
 def get_method(preset: str | Method) -> Method:
-    if not isinstance(preset, str):
+    if isinstance(preset, Method):
         return preset
+    if not isinstance(preset, str):
+        raise InputError(f"A preset is a name, such as 'topoc', or a Recipe; got {preset!r}.")
     name = preset.strip().lower()
     methods = PRESETS if name in PRESETS else all_methods()
     require_choice("preset", name, methods)

@@ -1,6 +1,8 @@
 """Betti vectors as a scikit-learn transformer."""
 
 import os
+from collections.abc import Sequence
+from threading import Lock
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +13,14 @@ from sklearn.utils import Tags
 
 from histotopo.errors import InputError
 from histotopo.features.measures import feature_names, image_blocks
-from histotopo.features.methods import Method
+from histotopo.features.methods import Method, tuned
 from histotopo.features.presets import get_method
-from histotopo.images.decode import Pixels, from_array, from_pillow, read_image
+from histotopo.images.decode import Pixels, from_array, from_pillow, read_image, require_full_range, upright
 from histotopo.progress import cores, threaded
 from histotopo.topology.vectors import Vectors
 
 _BATCH = 16
+_LOADING = Lock()  # Pillow reads its file on first use, and one image can be in a list twice
 
 
 class BettiFeatures(TransformerMixin, BaseEstimator):
@@ -25,23 +28,40 @@ class BettiFeatures(TransformerMixin, BaseEstimator):
 
     preset: "topoc", "topoc-code", "thir", "robust", "backbone", or a `Recipe`.
     n_jobs: threads; None or -1 for every core, -2 for all but one.
+    resolution, threshold_range, channels: in place of the preset's own, as for a grid search.
 
     `X` holds paths, Pillow images, or arrays of shape (H, W), (H, W, 3) or (H, W, 4), of any sizes.
+    It can also be a dataset, or a table with a `path` column.
 
     >>> BettiFeatures("thir").fit_transform([np.zeros((32, 32, 3), np.uint8)]).shape
     (1, 600)
     """
 
-    def __init__(self, preset: str | Method = "topoc", n_jobs: int | None = None) -> None:
+    def __init__(
+        self,
+        preset: str | Method = "topoc",
+        n_jobs: int | None = None,
+        *,
+        resolution: int | None = None,
+        threshold_range: tuple[int, int] | None = None,
+        channels: Sequence[str] | None = None,
+    ) -> None:
         self.preset = preset
         self.n_jobs = n_jobs
+        self.resolution = resolution
+        self.threshold_range = threshold_range
+        self.channels = channels
+
+    def _method(self) -> Method:
+        changes = {name: getattr(self, name) for name in ("resolution", "threshold_range", "channels")}
+        return tuned(get_method(self.preset), **changes)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        get_method(self.preset)
+        self._method()
         return self
 
     def transform(self, X: Any) -> Vectors:
-        method = get_method(self.preset)
+        method = self._method()
         images = _as_list(X)
         if not images:
             raise InputError("Expected at least one image.")
@@ -50,12 +70,14 @@ class BettiFeatures(TransformerMixin, BaseEstimator):
         size = max(1, min(_BATCH, len(images) // threads))
 
         def vectors(start: int) -> Vectors:
-            return np.hstack(image_blocks(map(_pixels, images[start : start + size]), method))
+            return np.hstack(
+                image_blocks((_pixels(images, at) for at in range(len(images))[start : start + size]), method)
+            )
 
         return np.vstack(list(threaded(vectors, range(0, len(images), size), threads)))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        method = get_method(self.preset)
+        method = self._method()
         blocks = image_blocks([np.zeros((1, 1, 3), np.uint8)], method)
         return np.array(feature_names(method, [block.shape[1] for block in blocks]), object)
 
@@ -67,6 +89,9 @@ class BettiFeatures(TransformerMixin, BaseEstimator):
 
 
 def _as_list(images: Any) -> list[Any]:
+    images = getattr(images, "table", images)
+    if "path" in getattr(images, "columns", ()):
+        images = images["path"]
     if hasattr(images, "to_numpy"):
         images = images.to_numpy()
     one_image = isinstance(images, str | os.PathLike | Image.Image)
@@ -82,7 +107,18 @@ def _as_list(images: Any) -> list[Any]:
     return list(images)
 
 
-def _pixels(image: Any) -> Pixels:
+def _pixels(images: list[Any], at: int) -> Pixels:
+    image = images[at]
     if isinstance(image, str | os.PathLike):
         return read_image(os.fspath(image))
-    return from_pillow(image) if isinstance(image, Image.Image) else from_array(image)
+    try:
+        if isinstance(image, Image.Image):
+            with _LOADING:
+                image.load()
+                image = upright(image)
+            return from_pillow(image)
+        if np.ndim(image) < 2:
+            raise InputError(f"Expected a path, a Pillow image or an array of pixels; got {image!r:.60}.")
+        return from_array(require_full_range(np.asarray(image)))
+    except (ValueError, OSError, AssertionError) as error:  # the last is Pillow's, for a file that is closed
+        raise InputError(f"Image {at} cannot be read: {str(error) or 'its file is closed'}") from error

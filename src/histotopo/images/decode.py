@@ -66,9 +66,7 @@ def decode(data: bytes) -> Pixels:
             raise UnreadableImage(_TOO_LARGE)
         if _is_plain_png(image, data):
             return _decode_png(data)
-        if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-            ImageOps.exif_transpose(image, in_place=True)
-        return from_pillow(image)
+        return from_pillow(upright(image))
     except (UnreadableImage, MemoryError, ImportError):
         raise
     except UnidentifiedImageError as error:
@@ -79,9 +77,21 @@ def decode(data: bytes) -> Pixels:
         raise UnreadableImage("truncated or corrupt image data") from error
 
 
+def upright(image: Image.Image) -> Image.Image:
+    turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+    return ImageOps.exif_transpose(image) if turned else image
+
+
+def require_full_range(pixels: np.ndarray) -> np.ndarray:
+    """8-bit values in 16-bit storage would be scaled to black."""
+    if pixels.dtype == np.uint16 and 0 < pixels.max(initial=0) < 256:
+        raise UnreadableImage("16-bit pixels that all lie under 256; convert them to 8 bits")
+    return pixels
+
+
 def from_pillow(image: Image.Image) -> Pixels:
-    if image.mode.startswith("I;16"):
-        return from_array(np.asarray(image).astype(np.uint16))  # Pillow's own conversion clips
+    if image.mode.startswith("I;16"):  # Pillow's own conversion clips
+        return from_array(require_full_range(np.asarray(image).astype(np.uint16)))
     if image.mode in ("I", "F"):
         raise UnreadableImage(
             "signed, 32-bit or floating-point pixels have no fixed range; save as 8 or 16 bits"
@@ -102,7 +112,7 @@ def from_array(array: ArrayLike) -> Pixels:
         pixels = (pixels >> 8).astype(np.uint8)
     if pixels.dtype != np.uint8:
         raise InputError(
-            f"Expected uint8 or uint16 pixels; got {pixels.dtype}. Scale them to 0..255 and convert them."
+            f"Expected uint8 or uint16 pixels; got {pixels.dtype}. Scale them to 0..255, as uint8."
         )
     if pixels.shape[2] == 4:
         return from_pillow(Image.fromarray(pixels))

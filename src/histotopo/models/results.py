@@ -16,6 +16,7 @@ from histotopo.evaluation.classification import Predictions
 from histotopo.features.entries import pixel_digest
 from histotopo.features.measures import INPUT_SIDE, image_blocks
 from histotopo.features.methods import Blend
+from histotopo.images.decode import read_image
 from histotopo.models.settings import Inputs, Training
 from histotopo.models.training import backbone_keys, implementation, model_file
 from histotopo.progress import Progress, Step, silent
@@ -135,14 +136,21 @@ class Trained:
         vector, target = inputs.vectors[0], self.classes.index(verdict.label)
         return verdict, implementation(self.settings).contributions(self.model(verdict.fold), vector, target)
 
-    def judge_files(self, paths: Sequence[Path], progress: Progress = silent) -> list[Verdict]:
-        from histotopo.images.decode import read_image
-
+    def judge_files(
+        self, paths: Sequence[Path], progress: Progress = silent, unreadable: dict[Path, str] | None = None
+    ) -> list[Verdict]:
+        """Given `unreadable`, a file that cannot be read goes there with its reason, and gets no verdict."""
         verdicts: list[Verdict] = []
         batch: list[np.ndarray] = []
         for count, path in enumerate(paths, 1):
-            batch.append(read_image(path))
-            if count == len(paths) or len(batch) == 256 or sum(rgb.size for rgb in batch) > _PIXELS_AT_ONCE:
+            try:
+                batch.append(read_image(path))
+            except InputError as error:
+                if unreadable is None:
+                    raise
+                unreadable[path] = str(error.__cause__)
+            full = len(batch) == 256 or sum(rgb.size for rgb in batch) > _PIXELS_AT_ONCE
+            if batch and (full or count == len(paths)):
                 verdicts += self.judge(batch)
                 batch = []
                 progress(Step("Predicting", count, len(paths)))

@@ -110,7 +110,7 @@ def train(
 ) -> Run:
     dataset = selection.open()
     require_one_magnification(dataset, selection)
-    name = checked_name(name or settings.title[:MAX_NAME])
+    name = checked_name(name) if name else settings.title[:MAX_NAME]
     check_split(dataset.table, settings.split)
     features = Features(extract(dataset, settings.methods, progress))
     split = make_split(features.table, settings.split, settings.seed)

@@ -30,10 +30,8 @@ def candidates(
     found: dict[Method, None] = {}
     own: list[Any] = [None]
     for method, resolution, ends in product(methods, resolutions or own, ranges or own):
-        changes = {
-            name: value for name, value in (("resolution", resolution), ("threshold_range", ends)) if value
-        }
-        found[method if isinstance(method, Backbone) else tuned(method, **changes)] = None
+        tunable = not isinstance(method, Backbone)
+        found[tuned(method, resolution=resolution, threshold_range=ends) if tunable else method] = None
     if not 0 < len(found) <= MOST_CANDIDATES:
         raise InputError(
             f"A comparison takes 1 to {MOST_CANDIDATES} candidates; these choices make {len(found)}."

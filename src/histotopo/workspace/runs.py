@@ -49,12 +49,15 @@ class Run:
         )
 
     def rename(self, name: str) -> None:
-        write_json(self.folder / _RECORD, self.record | {"name": checked_name(name)})
+        if name.strip() != self.name:
+            write_json(self.folder / _RECORD, self.record | {"name": checked_name(name)})
 
 
 def checked_name(name: str) -> str:
     if not 0 < len(name.strip()) <= MAX_NAME:
         raise InputError(f"A run's name needs 1 to {MAX_NAME} characters.")
+    if any(run.name == name.strip() for run in list_runs()[0]):
+        raise InputError(f"Another run is already called {name.strip()}. Delete it, or choose another name.")
     return name.strip()
 
 
@@ -97,22 +100,25 @@ def open_run(reference: str) -> Run:
     runs, problems = list_runs()
     if reference in problems:
         raise InputError(problems[reference])
+    if Path(reference, _RECORD).is_file() and not any(reference in (run.id, run.name) for run in runs):
+        return _read(Path(reference).resolve())
+    return _named(reference, runs)
+
+
+def delete_run(reference: str) -> None:
+    """By its name or id; by its id, also one that is damaged."""
+    runs, problems = list_runs()
+    discard(workspace_folder("runs") / (reference if reference in problems else _named(reference, runs).id))
+
+
+def _named(reference: str, runs: list[Run]) -> Run:
     found = [run for run in runs if reference == run.id] or [run for run in runs if reference == run.name]
-    if len(found) > 1:
-        raise InputError(
-            f"Several runs are called {reference}. Give an id: {', '.join(run.id for run in found)}."
-        )
-    if not found and not Path(reference, _RECORD).is_file():
+    if not found:
         raise InputError(f"There is no run {reference}. `histotopo runs` lists them.")
-    return found[0] if found else _read(Path(reference).resolve())
-
-
-def delete_run(id: str) -> None:
-    """Also one that is damaged."""
-    runs = workspace_folder("runs")
-    if id not in (folder.name for folder in runs.glob("[!.]*/")):
-        raise InputError(f"There is no run {id} in the workspace.")
-    discard(runs / id)
+    if len(found) > 1:
+        ids = ", ".join(run.id for run in found)
+        raise InputError(f"Several runs are called {reference}. Give an id: {ids}.")
+    return found[0]
 
 
 def _lock(id: str) -> Path:
