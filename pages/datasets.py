@@ -43,7 +43,9 @@ with body, shown_errors():
 
     numbers, status = st.columns([5, 4], vertical_alignment="center")
     with numbers, st.container(horizontal=True):
-        st.metric("Images", f"{len(dataset):,}")
+        part = len(view.dataset) < len(view.whole)
+        about = "The sidebar's magnification or filter leaves out the rest." if part else None
+        st.metric("Images", f"{len(dataset):,}" + f" of {len(view.whole):,}" * part, help=about)
         st.metric("Classes", len(dataset.classes))
         st.metric("Patients", f"{table['patient'].nunique():,}" if table["patient"].count() else "unknown")
         st.metric("Skipped files", f"{len(dataset.skipped):,}")

@@ -26,21 +26,24 @@ with header:
         )
     elif "beside" in st.query_params:
         st.button(
-            "Only one", icon=":material/close:", on_click=navigation.set_parameters, kwargs={"beside": None}
+            "Close the second",
+            icon=":material/close:",
+            on_click=navigation.set_parameters,
+            kwargs={"beside": None},
         )
     elif st.button("Side by side", icon=":material/compare:"):
         pick_from_gallery(view, features, lambda name: navigation.set_parameters(beside=name))
 if "beside" in st.query_params and (row := row_named(features, st.query_params["beside"])) is not None:
     images.append(query_from_row(features, row))
 
-main, side = st.columns([9, 5] if len(images) == 1 else [5, 2], gap="medium")
+main, side = st.columns([9, 5] if len(images) == 1 else [2, 1], gap="medium")
 with main, st.container(horizontal=True):
     channel = recipes.choose_channel()
     with st.container(width=200):
         superlevel = recipes.field_choice("superlevel", False, "inspector", without="both")
     with st.container(width=150):
         filtration = Filtration(channel, superlevel=superlevel, scale=recipes.smoothing("inspector"))
-panes = [inspection.pane_of(features, image, filtration, slot) for slot, image in enumerate(images)]
+panes = [inspection.pane_of(view, features, image, filtration, slot) for slot, image in enumerate(images)]
 bar = inspection.chosen_bar(panes[0])
 
 with main:
@@ -50,6 +53,9 @@ with main:
         "them. Scroll to zoom."
     )
 with side:
+    if len(panes) > 1:
+        inspection.likeness(view, *panes)
+        st.caption("The right image's curves are dashed. What follows is of the left.")
     sections(
         "inspect",
         {
@@ -60,5 +66,5 @@ with side:
     if bar:
         st.button("Clear the outline", on_click=navigation.set_parameters, kwargs={"bar": None}, size="small")
     with st.container(horizontal=True):
-        navigation.link("search", "Search with it")
+        navigation.link("search", "Back to its search" if len(panes) > 1 else "Search with it")
         navigation.link("map", "Find it on the map")

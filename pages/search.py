@@ -7,7 +7,6 @@ from histotopo.dashboard.controls import bound, header_switch, split_choice
 from histotopo.dashboard.extraction import require_features
 from histotopo.dashboard.recipes import choose_recipe
 from histotopo.dashboard.view import current_view
-from histotopo.topology.windows import WINDOWS, Windows
 
 IMAGE, REGION, EVALUATION = MODES = ("Whole image", "Region", "Evaluation")
 
@@ -28,18 +27,16 @@ with side:
             patients > 1 and st.toggle("Own patient too", help=about, **bound("own-patient"))
         )
         if patients == 1:
-            st.caption("There is one patient, so the results are theirs too.")
+            st.caption("All the images are of one patient, so none is left out.")
     if mode != REGION:
         method = choose_recipe("thir")
     else:
-        window = st.segmented_control(
-            "Window, in pixels", WINDOWS, default=128, required=True, **bound("window")
-        )
+        windows = matches.choose_windows(view)
 
 with main:
     if mode == IMAGE:
         matches.of_image(view, require_features(view, method), method, k, same_patient)
     elif mode == REGION:
-        matches.of_region(view, Windows(window), k, same_patient)
+        matches.of_region(view, windows, k, same_patient)
     else:
         evaluation.show(view, require_features(view, method), method, split, k)

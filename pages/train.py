@@ -6,11 +6,11 @@ import streamlit as st
 
 from histotopo.dashboard import jobs, navigation, recipes, runs
 from histotopo.dashboard.controls import bound, split_choice
-from histotopo.dashboard.results import loss_chart
 from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import current_view
 from histotopo.evaluation.intervals import number
 from histotopo.features.presets import AUTO
+from histotopo.figures.scores import loss_figure
 from histotopo.jobs.job import Status
 from histotopo.jobs.requests import training_job
 from histotopo.models.settings import ABOUT, BACKBONES, BEST_FEATURES, BRANCHES, MODELS, Training
@@ -54,7 +54,7 @@ with main:
 
         def draw_losses(status: Status) -> None:
             if status.step and any(status.step.losses.values()):
-                loss_chart(status.step.losses, trains)
+                st.plotly_chart(loss_figure(status.step.losses, trains), config={"displayModeBar": False})
 
         jobs.watch(job, extra=draw_losses)
     else:
@@ -68,4 +68,5 @@ with main:
         st.subheader("Runs")
     for run in found[:8]:
         score = number(run.record["scores"]["balanced_accuracy"])
-        navigation.link("results", f"Balanced accuracy **{score}** · {plain(runs.title_of(run))}", run=run.id)
+        label = f"Balanced accuracy **{score}** · {plain(runs.title_of(run))} · :primary[See its results]"
+        navigation.link("results", label, run=run.id)

@@ -1,12 +1,17 @@
 """The main path through the dashboard, in Chromium."""
 
+import contextlib
 import http.client
 from dataclasses import replace
 
 import psutil
 import pytest
+from playwright.sync_api import expect
 
 from histotopo.features.presets import THIR, all_methods, get_method
+from histotopo.jobs.requests import training_job
+from histotopo.models.settings import Training
+from histotopo.workspace.registry import Selection, Source
 from tests.browser import Tab, serve
 from tests.samples import save, texture
 
@@ -99,7 +104,10 @@ def test_a_folder_is_found_by_browsing(chromium, server, cohort):
     with Tab(chromium, server.url) as tab:
         add_dataset(tab, cohort / "fine")
         tab.press("Browse")
-        tab.choose("Open a folder", "..")
+        tab.choose("Open a folder", "patient-f0")
+        tab.sees("0 folders, 4 images")
+        tab.click("Up")
+        tab.click("Up")
         tab.click("Use this folder")
         tab.sees("40 images, 2 classes")
 
@@ -116,3 +124,23 @@ def test_a_recipe_is_saved_for_the_cli_and_deleted(chromium, server, monkeypatch
         assert get_method("my-own") == replace(THIR, resolution=199)
         tab.click("Delete the recipe")
         assert "my-own" not in all_methods()
+
+
+def test_a_dialog_stays_open_when_a_job_ends_behind_it(chromium, server, cohort, monkeypatch):
+    monkeypatch.setenv("HISTOTOPO_HOME", str(server.home))
+    job = training_job(Selection(Source(str(cohort))), Training())
+    job.start()
+    (worker,) = (each for each in psutil.Process().children() if str(job.files.folder) in each.cmdline())
+    worker.suspend()
+    try:
+        with Tab(chromium, server.url) as tab:
+            add_dataset(tab, cohort)
+            tab.sees("Training: cohort")
+            worker.kill()
+            expect(tab.page.get_by_role("progressbar", include_hidden=True)).to_have_count(0)
+            tab.sees("40 images, 2 classes")
+            tab.page.keyboard.press("Escape")
+            expect(tab.page.get_by_text("Training: cohort")).to_have_count(0)
+    finally:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            worker.kill()

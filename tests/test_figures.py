@@ -6,6 +6,7 @@ import plotly.graph_objects as go
 import pytest
 
 from histotopo import Recipe
+from histotopo.datasets.tiles import Slide
 from histotopo.evaluation.classification import Predictions
 from histotopo.features.bands import class_bands
 from histotopo.figures import bars, counts, curves, maps, pictures, scores
@@ -17,6 +18,7 @@ TABLE = pd.DataFrame({"label": CLASSES * 15, "patient": [f"p{each}" for each in 
 POINTS = np.random.default_rng(0).random((30, 2))
 LINE = curves.Line("one", POINTS[0], "#000000")
 BARS = [np.array([[1, 9], [2, 5]])] * 2
+TILES = pd.DataFrame({"name": CLASSES, "x": [0, 4], "y": [0, 4], "value": POINTS[0]})
 PREDICTIONS = Predictions(TABLE, POINTS, CLASSES)
 FIGURES = {
     "bands": lambda: curves.bands_figure(
@@ -32,11 +34,13 @@ FIGURES = {
     "map of many groups": lambda: maps.map_figure(POINTS, TABLE["patient"], {}, "PCA"),
     "map of numbers": lambda: maps.map_figure(POINTS, TABLE["patient"].str[1:].rename("age"), {}, "PCA"),
     "box": lambda: pictures.box_figure(b"", 9, 9, (1, 1), 4),
-    "heat": lambda: pictures.heat_figure(b"", 9, 9, 4, np.array([[0, 0], [4, 4]]), POINTS[0], "b0", 0.5),
+    "heat": lambda: pictures.heat_figure(
+        b"", Slide("s", 9, 9, 4, "20X", 2, ""), TILES, "b0", 0.5, {"a": "red"}
+    ),
     "confusion": lambda: scores.confusion_figure(np.array([[3, 1], [0, 4]]), CLASSES, cell=(0, 1)),
     "roc": lambda: scores.tradeoff_figure(PREDICTIONS, COLOURS, True),
     "precision": lambda: scores.tradeoff_figure(PREDICTIONS, COLOURS, False),
-    "loss": lambda: scores.loss_figure({"Fold 1": [2, 1]}, "Epoch"),
+    "loss": lambda: scores.loss_figure({"Fold 1": [2, 1]}, "topoc-cnn"),
     "importance": lambda: scores.along_curves_figure(POINTS[0], [("x", 2)], "Gain"),
     "trend": lambda: scores.trend_figure(pd.DataFrame(POINTS), "K", "Precision", log=True),
     "intervals": lambda: scores.intervals_figure([{"name": "a", "score": 0.5, "interval": [0, 1]}], "P", 0.3),
@@ -50,7 +54,13 @@ def test_plotly_accepts_it(name):
 
 
 def test_a_matrix_is_saved_with_names_and_counts():
-    assert figure_table(FIGURES["confusion"]()).iloc[1].tolist()[1:] == ["b", "a", 1]
+    assert figure_table(FIGURES["confusion"]()).iloc[1].tolist() == ["b", "a", 1]
+
+
+def test_bands_are_saved_with_their_edges():
+    (band,) = class_bands(POINTS, TABLE, ["a"])
+    saved = figure_table(FIGURES["bands"]())
+    assert saved.iloc[1].tolist()[1:] == [255, band.median[1], band.low[1], band.high[1]]
 
 
 def test_bands_weigh_images_or_patients():

@@ -118,12 +118,19 @@ def test_regions_and_why(chromium, site):
         tab.drag((10, 10), (50, 60))
         assert np.allclose(list(map(int, tab.parameters["box"].split("_"))), [30, 35], atol=2)
         assert len(tab.tiles) == 5 and not any("patient-c0" in name for name in tab.tiles)
+        assert tab.download("Save this answer").count(b"<img") == 6
+        found, asked = tab.tiles, tab.parameters
         tab.click("Why?", "link")
         assert tab.page.locator("figure canvas").filter(visible=True).count() == 2
+        for come_back in (tab.page.go_back, lambda: tab.go("Search"), tab.page.go_back):
+            come_back()
+            tab.sees("Nearest regions")
+            assert tab.tiles == found and tab.parameters.items() >= asked.items()
+            tab.click("Why?", "link")
 
 
 def test_evaluation_comparison_tables_and_report(chromium, site):
-    with Tab(chromium, f"{site.url}/search?mode=Evaluation") as tab:
+    with Tab(chromium, f"{site.url}/search?mode=Evaluation", dark=True) as tab:
         tab.sees("To choose among them fairly")
         assert "Precision@5 1.000" in tab.text
         tab.go("Compare")
@@ -136,12 +143,11 @@ def test_evaluation_comparison_tables_and_report(chromium, site):
         tab.click("Build the tables")
         tab.sees("no figures for this dataset")
         tab.go("Betti curves")
-        tab.press("Save")
+        tab.click("Save")
         assert b"coarse (20 images, 5 patients)" in tab.download("Its data, as CSV")
+        assert tab.download("Download plot").startswith(b"\x89PNG")
         tab.press("SVG")
-        with tab.page.expect_download() as saved:
-            tab.chart().locator("[data-title^=Download]").first.dispatch_event("click")
-        assert saved.value.suggested_filename == "bands.svg"
+        assert b"fill: rgb(255, 255, 255); fill-opacity: 1" in tab.download("Download plot")
 
 
 def test_a_slide_becomes_a_dataset_with_a_heat_map(chromium, site, tmp_path):
@@ -149,17 +155,17 @@ def test_a_slide_becomes_a_dataset_with_a_heat_map(chromium, site, tmp_path):
         tab.type("A slide, or a folder of slides", write_slide(tmp_path / "biopsy.png"))
         tab.choose("Scanned at", "20x")
         tab.press("Tile")
-        tab.click("Open them as a dataset")
+        tab.click("Look at the slide")
         tab.click("Extract")
-        tab.sees("The topology is extracted")
-        tab.go("Slides")
+        tab.sees("Each square is a tile")
         tab.click_point(560, 336)
         assert tab.tiles == ["biopsy/biopsy_x448_y224.png"]
         tab.choose("Show", "A run's prediction")
         tab.sees("2 new")
         assert len(json.loads(tab.download("GeoJSON"))["features"]) == 2
-        tab.choose("Show", "Similarity to a query")
-        assert tab.traces()
+        tab.click("Find tiles like it")
+        assert tab.tiles == ["biopsy/biopsy_x448_y224.png"] * 2
+        assert tab.traces() and tab.parameters["image"] == tab.tiles[0]
 
 
 def test_a_zip_and_a_table_are_uploaded(chromium, site, tmp_path):
@@ -171,14 +177,14 @@ def test_a_zip_and_a_table_are_uploaded(chromium, site, tmp_path):
         tab.press("An upload")
         tab.upload(shutil.make_archive(tmp_path / "flat", "zip", tmp_path / "flat"))
         tab.press("Continue")
-        tab.press("Labels from a table or from file names")
+        tab.press("Labels from a spreadsheet, file names or fold files")
         tab.upload(tmp_path / "t.csv")
         tab.sees("Choose the columns above")
         tab.choose("Label", "verdict")
         tab.sees("4 images, 2 classes")
         tab.sees("Rows without a file: 1")
         tab.press("Add")
-        tab.choose("Only", "site=x")
+        tab.choose("Filter", "site=x")
         assert tab.tiles == ["0.png", "2.png"]
 
 

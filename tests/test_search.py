@@ -1,7 +1,10 @@
+import re
+
 import numpy as np
 
+from histotopo.search.likeness import likeness_in_words
 from histotopo.search.nearest import nearest
-from tests.samples import run_json, save, texture
+from tests.samples import run, run_json, save, texture
 
 
 def test_nearest_is_exact_on_large_close_counts():
@@ -27,3 +30,18 @@ def test_a_copy_of_an_image_is_still_that_patients(cohort, tmp_path):
     copy.write_bytes((cohort / "fine" / "patient-f0" / "0.png").read_bytes())
     assert run_json("search", cohort, copy)["patient_left_out"] == "patient-f0"
     assert run_json("search", cohort, save(tmp_path / "new.png", texture(500, 2.0)))["vote"] == "coarse"
+
+
+def test_a_query_that_is_like_nothing_gets_a_warning(cohort, tmp_path, capsys):
+    for grain, warned in ((0.7, False), (0.1, True)):
+        run("search", cohort, save(tmp_path / "query.png", texture(900, grain)), "--preset", "topoc")
+        assert ("No image is close" in capsys.readouterr().err) == warned
+
+
+def test_likeness_says_where_two_images_differ():
+    left = np.ones((2, 256))
+    right = left.copy()
+    right[1, 100] = 65
+    words = likeness_in_words(left, right, np.full((3, 2, 256), 4))
+    assert re.findall(r"\d+", words) == ["100", "80", "25", "25", "100"]
+    assert words.endswith("the right one has more holes.")

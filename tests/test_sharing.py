@@ -155,10 +155,8 @@ def test_a_query_from_another_dataset_reaches_a_guest_only_once_that_is_shared(c
             guest.sees("vote: fine")
             assert guest.tiles == owner.tiles
             guest.click("Why?", "link")
-            assert guest.page.locator(".name").all_inner_texts() == [
-                "0.png",
-                owner.tiles[1].rpartition("/")[2],
-            ]
+            guest.sees("their counts agree")
+            guest.sees("mine · patient unknown · 0.png")
 
 
 def test_text_stays_text(chromium, shared, tmp_path, monkeypatch):

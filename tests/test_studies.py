@@ -69,7 +69,8 @@ def test_reproduce_marks_a_subset_and_resumes(tmp_path, monkeypatch):
     assert (row["paper"], row["comparable"]) == (0.9082, False)
     assert min(row["paper_split"], row["unseen_patients"]) > 0.75
     monkeypatch.setattr(Trial, "fits", lambda *_: pytest.fail("a finished cell was trained again"))
-    assert "0.908 (not comparable)" in run("reproduce", tmp_path / "set", "--no-cnn")
+    printed = run("reproduce", tmp_path / "set", "--no-cnn")
+    assert "0.908*" in printed and "* Not comparable" in printed
 
 
 def test_the_nested_score_is_not_flattered_by_picking(tmp_path):

@@ -20,6 +20,10 @@ class Step:
     total: int
     losses: dict[str, list[float]] = field(default_factory=dict)  # training: a curve for each model so far
 
+    @property
+    def extent(self) -> str:
+        return f"{self.done}%" if self.total == 100 else f"{self.done:,} of {self.total:,}"
+
 
 Progress = Callable[[Step], None]
 

@@ -82,7 +82,7 @@ def progress_bar() -> Iterator[Progress]:
         def log(step: Step) -> None:
             nonlocal stage, due
             if step.stage != stage or step.done == step.total or time.monotonic() > due:
-                note(f"{step.stage}: {step.done:,} of {step.total:,}")
+                note(f"{step.stage}: {step.extent}")
                 stage, due = step.stage, time.monotonic() + _LOG_SECONDS
 
         yield log

@@ -33,7 +33,7 @@ def search(
     """Find the images most like a query, at its magnification and from other patients."""
     from histotopo.features.store import load_features
     from histotopo.images.decode import read_image
-    from histotopo.search.query import query_from_file, rank_slides, search
+    from histotopo.search.query import query_from_file, rank_slides, remoteness_in_words, search
 
     method = recipe.method("thir")
     listed = data.selection(dataset).open()
@@ -52,6 +52,8 @@ def search(
             print_frame(ranked.round(4).fillna("-").rename(columns=str.capitalize))
         return
     matches = search(features, query, method, k, same_patient)
+    if remote := remoteness_in_words(features, matches, method, same_patient):
+        note(remote)
     results = records(matches.table[["path", "label", "patient", "magnification", "distance"]])
     if as_json:
         vote = matches.vote and matches.vote[0]

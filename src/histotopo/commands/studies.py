@@ -17,7 +17,6 @@ def reproduce(
     as_json: o.Json = False,
 ) -> None:
     """Build the papers' tables, on their split and on unseen patients. Run it again to resume."""
-    from histotopo.studies.papers import ABOUT
     from histotopo.studies.reproduce import as_text, reproduce
 
     with progress_bar() as progress:
@@ -25,9 +24,9 @@ def reproduce(
     if as_json:
         print_json({name: tables[name] for name in ("notes", "rows")})
         return
-    for name, table in as_text(tables).items():
-        print(f"{name.replace(' ', ', table ')}. {ABOUT[name]}")
-        print_frame(table)
+    for title, (about, cells) in as_text(tables).items():
+        print(f"{title}. {about}")
+        print_frame(cells)
         print()
     print(*tables["notes"], sep="\n")
 

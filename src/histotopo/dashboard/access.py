@@ -18,7 +18,7 @@ def is_owner() -> bool:
 
 def require_owner() -> None:
     if not is_owner():
-        raise InputError("Only the owner of this demo can do that.")
+        raise InputError("Only the owner can do that.")
 
 
 def visible_entries() -> list[Entry]:

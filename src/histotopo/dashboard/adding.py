@@ -7,8 +7,9 @@ from pathlib import Path
 import streamlit as st
 
 from histotopo.dashboard import access, contents, jobs, navigation, scores
+from histotopo.dashboard.dialogs import dialog, let_close
 from histotopo.dashboard.pickers import ON_THE_HOST, choose_columns, choose_folder, choose_table
-from histotopo.dashboard.text import plain, shown_errors
+from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import listed
 from histotopo.datasets import known, sheets
 from histotopo.datasets.archives import MAX_UNPACKED_BYTES
@@ -16,6 +17,7 @@ from histotopo.datasets.dataset import folder_path
 from histotopo.datasets.folds import fold_files
 from histotopo.datasets.levels import ROLES, AmbiguousLevels, Level
 from histotopo.datasets.public import PUBLIC, UBC_OCEAN
+from histotopo.evaluation.splits import FOLD_COLUMN
 from histotopo.figures.style import plural
 from histotopo.images.limits import SUFFIXES
 from histotopo.jobs.requests import download_job
@@ -23,45 +25,43 @@ from histotopo.workspace.imports import store_images
 from histotopo.workspace.registry import MAX_NAME, Entry, Source, add_entry, save_entry
 
 
-@st.dialog("Add a dataset", width="medium")
+@dialog("Add a dataset", "medium")
 def add_dataset() -> None:
-    with shown_errors():
-        access.require_owner()
-        way = st.segmented_control(
-            "From",
-            ["A folder", "An upload", "A download"],
-            default="A folder",
-            required=True,
-            label_visibility="collapsed",
+    access.require_owner()
+    way = st.segmented_control(
+        "From",
+        ["A folder", "An upload", "A download"],
+        default="A folder",
+        required=True,
+        label_visibility="collapsed",
+    )
+    if way == "A download":
+        _download()
+        return
+    with st.container():  # so that what follows keeps its place, and its state
+        path = choose_folder("Folder", "add") if way == "A folder" else _upload()
+    if not path:
+        st.caption(
+            "BreaKHis, the UBC-OCEAN tiles, Kather 2016, class folders, or any images with a table of "
+            "labels. Whole slides go to the Slides page."
         )
-        if way == "A download":
-            _download()
-            return
-        with st.container():  # so that what follows keeps its place, and its state
-            path = choose_folder("Folder", "add") if way == "A folder" else _upload()
-        if not path:
-            st.caption(
-                "BreaKHis, the UBC-OCEAN tiles, Kather 2016, class folders, or any images with a table of "
-                "labels. Whole slides go to the Slides page."
-            )
-            return
-        source = _describe(Source(path))
-        name = st.text_input("Name", placeholder="The folder's name", max_chars=MAX_NAME)
-        if st.button("Add", type="primary", disabled=source is None) and source:
-            navigation.open_dataset(add_entry(source, name).id)
+        return
+    source = _describe(Source(path))
+    name = st.text_input("Name", placeholder="The folder's name", max_chars=MAX_NAME)
+    if st.button("Add", type="primary", disabled=source is None) and source:
+        navigation.open_dataset(add_entry(source, name).id)
 
 
-@st.dialog("Rename or change this dataset", width="medium")
+@dialog("Rename or change this dataset", "medium")
 def edit_dataset(entry: Entry) -> None:
-    with shown_errors():
-        access.require_owner()
-        name = st.text_input("Name", entry.name, max_chars=MAX_NAME)
-        source = _describe(
-            replace(entry.source, path=st.text_input("Folder", entry.source.path, help=ON_THE_HOST))
-        )
-        if st.button("Save", type="primary", disabled=source is None) and source:
-            save_entry(replace(entry.moved(source), name=name))
-            st.rerun()
+    access.require_owner()
+    name = st.text_input("Name", entry.name, max_chars=MAX_NAME)
+    source = _describe(
+        replace(entry.source, path=st.text_input("Folder", entry.source.path, help=ON_THE_HOST))
+    )
+    if st.button("Save", type="primary", disabled=source is None) and source:
+        save_entry(replace(entry.moved(source), name=name))
+        st.rerun()
 
 
 def _upload() -> str:
@@ -83,6 +83,7 @@ def _download() -> None:
                 if st.button(f"Open {public.title}", type="primary"):
                     navigation.open_dataset(add_entry(Source(done["path"])).id)
             else:
+                let_close()  # the page shows the new dataset when its download ends
                 jobs.offer(job, f"Download {public.title}")
     st.caption(plain(UBC_OCEAN))
 
@@ -90,7 +91,7 @@ def _download() -> None:
 def _describe(source: Source) -> Source | None:
     """Show what was found, and let the user change how it is read. None until that is clear."""
     with st.expander(
-        "Labels from a table or from file names",
+        "Labels from a spreadsheet, file names or fold files",
         expanded=bool(source.labels or source.pattern or source.folds),
     ):
         table = choose_table(source.labels, "dataset")
@@ -123,10 +124,13 @@ def _describe(source: Source) -> Source | None:
     dataset = listed(source)
     patients = dataset.table["patient"].nunique()
     found = [plural(len(dataset), "image"), plural(len(dataset.classes), "class", "classes")]
-    st.success(
-        f"{dataset.layout}: {', '.join(found)}, "
-        f"{plural(patients, 'patient') if patients else 'patients unknown'}."
-    )
+    found.append(plural(patients, "patient") if patients else "patients unknown")
+    if official := dataset.table.filter(regex=FOLD_COLUMN).shape[1]:
+        found.append(plural(official, "official fold"))
+    if dataset.classes:
+        st.success(f"{dataset.layout}: {', '.join(found)}.")
+    else:
+        st.info(f"{found[0]}, with no labels. If you have them in a spreadsheet, open the section above.")
     if dataset.matching:
         contents.label_table(dataset.matching, listed=False)
     elif not dataset.classes and (

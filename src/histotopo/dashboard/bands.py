@@ -8,8 +8,9 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from histotopo.dashboard import gallery, navigation, recipes
+from histotopo.dashboard.charts import chart
 from histotopo.dashboard.chooser import pick_from_gallery
-from histotopo.dashboard.controls import bound, chart
+from histotopo.dashboard.controls import bound
 from histotopo.dashboard.extraction import require_features
 from histotopo.dashboard.text import shown_errors
 from histotopo.dashboard.view import View

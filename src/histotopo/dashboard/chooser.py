@@ -12,6 +12,7 @@ import pandas as pd
 import streamlit as st
 
 from histotopo.dashboard import access, gallery, navigation
+from histotopo.dashboard.dialogs import dialog
 from histotopo.dashboard.text import shown_errors
 from histotopo.dashboard.view import View, listed
 from histotopo.features.store import Features
@@ -105,21 +106,23 @@ def row_named(features: Features, name: str) -> int | None:
 
 def query_tile(view: View, features: Features, query: Query) -> gallery.Tile:
     if query.pixels is None:
-        return gallery.tiles(view, features.table.iloc[[query.row]])[0]
+        return gallery.tiles(view, features.table.iloc[[query.row]].assign(named=True))[0]
     note = f"patient {query.patient}" if query.patient else "patient unknown"
     return gallery.Tile(
-        query.name, thumbnail(query.pixels), query.origin, notes=(query.name.rpartition("/")[2], note)
+        query.name, thumbnail(query.pixels), query.origin, notes=(note, query.name.rpartition("/")[2])
     )
 
 
-def show_query(view: View, features: Features, query: Query, on: str) -> None:
+def show_query(view: View, features: Features, query: Query, on: str) -> gallery.Tile:
     """Its thumbnail, over links to the pages other than the one it is `on`."""
+    tile = query_tile(view, features, query)
     with st.container(gap=None):
-        query_tile(view, features, query).show()
+        tile.show()
         gallery.links(query.dataset_name, "query", omit=on)
+    return tile
 
 
-@st.dialog("Choose an image", width="large")
+@dialog("Choose an image", "large")
 def pick_from_gallery(view: View, features: Features, chosen: Callable[[str], None]) -> None:
     def choose(row: pd.Series, key: str) -> None:
         if st.button("Choose", key=f"choose-{key}", size="small"):

@@ -6,7 +6,8 @@ import pandas as pd
 import streamlit as st
 
 from histotopo.dashboard import access, jobs, navigation, scores
-from histotopo.dashboard.controls import bound, chart, csv_button, split_choice, switch
+from histotopo.dashboard.charts import chart
+from histotopo.dashboard.controls import bound, csv_button, split_choice, switch
 from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View
 from histotopo.errors import InputError
@@ -16,7 +17,6 @@ from histotopo.features.presets import COMPARED, all_methods, name_for
 from histotopo.figures.scores import intervals_figure
 from histotopo.jobs.requests import comparison_job, reproduction_job
 from histotopo.studies.compare import candidates
-from histotopo.studies.papers import ABOUT
 from histotopo.studies.reproduce import as_text, stored_tables
 
 
@@ -78,7 +78,7 @@ def papers_tables(view: View) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             about = "It trains dozens of networks, which is slow without a GPU."
             networks = st.toggle("With TopOC-CNN", help=about)
-            jobs.offer(reproduction_job(view.selection, networks), "Build the tables")
+            jobs.offer(reproduction_job(view.selection, networks), "Build the tables", primary=not tables)
     if not tables:
         st.write(
             "The tables of TopOC and THIR, for this dataset: the paper's figure, ours on the paper's "
@@ -86,10 +86,11 @@ def papers_tables(view: View) -> None:
         )
         return
     shown = as_text(tables)
-    name = switch("Table", "table", list(shown))
-    words = [ABOUT[name], *tables["notes"], *["Unfinished."] * (not tables["complete"])]
-    st.caption(plain(access.told(" ".join(words))))
-    scores.show_table(shown[name], height=min(420, 38 + 35 * len(shown[name])))
+    about, cells = shown[switch("Table", "table", list(shown))]
+    st.caption(
+        plain(access.told(" ".join([about, *tables["notes"], *["Unfinished."] * (not tables["complete"])])))
+    )
+    scores.show_table(cells, height=min(420, 38 + 35 * len(cells)))
     csv_button("All tables", lambda: pd.DataFrame(tables["rows"]), "papers-tables")
 
 

@@ -5,7 +5,8 @@ import pandas as pd
 import streamlit as st
 
 from histotopo.dashboard import access, gallery, jobs, scores
-from histotopo.dashboard.controls import chart, csv_button
+from histotopo.dashboard.charts import chart
+from histotopo.dashboard.controls import csv_button
 from histotopo.dashboard.extraction import cached_features
 from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View
@@ -84,9 +85,7 @@ def skipped(dataset: Dataset, read: bool) -> None:
 
 def label_table(matching: Matching, listed: bool = True) -> None:
     st.caption(
-        "Columns: "
-        + ", ".join(f"{role} is **{plain(name)}**" for role, name in matching.columns.items())
-        + "."
+        "Columns: " + " · ".join(f"{role} is **{plain(name)}**" for role, name in matching.columns.items())
     )
     if not matching.problems:
         st.caption("Every row has its file, and every file its row.")

@@ -4,17 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
-import plotly.graph_objects as go
 import streamlit as st
 
 from histotopo.dashboard import navigation
 from histotopo.dashboard.text import shown_errors
 from histotopo.evaluation.splits import SPLITS, available_splits
 from histotopo.features.export import csv_bytes
-from histotopo.figures.style import figure_table
 
 
 def bound(key: str) -> dict[str, Any]:
+    navigation.remember(key)
     return {"key": key, "bind": "query-params"}
 
 
@@ -50,7 +49,8 @@ def header_switch(label: str, choices: Sequence[str]) -> str:
 def split_choice(table: pd.DataFrame, **options: Any) -> str:
     about = (
         "Split by image, one patient's images are on both sides, and scores are flattered. "
-        "With patients held out, they show what to expect of someone new."
+        "With patients held out, they show what to expect of someone new. The dataset's own is its train and "
+        "test folders, its table's split column, or BreaKHis's official folds."
     )
     choices = available_splits(table)
     return st.selectbox(
@@ -70,41 +70,6 @@ def csv_button(label: str, table: Callable[[], pd.DataFrame], name: str) -> None
         icon=":material/download:",
         size="small",
     )
-
-
-def chart(figure: go.Figure, key: str, reading: str = "", **options: Any) -> None:
-    """A figure, over the sentence that says how to read it and the ways to save it."""
-    picture = {"format": st.session_state.get(f"format-{key}", "PNG").lower(), "filename": key, "scale": 3}
-    config = {
-        "displaylogo": False,
-        "toImageButtonOptions": picture,
-        "modeBarButtons": [["toImage", "resetScale2d"]],
-    } | options.pop("config", {})
-    with st.container(gap="xxsmall"):
-        st.plotly_chart(figure, config=config, key=f"chart-{key}", **options)
-        with st.container(horizontal=True, horizontal_alignment="right", wrap=False):
-            st.caption(reading, width="stretch")
-            with st.popover("Save", type="tertiary", key=f"save-{key}"):
-                st.segmented_control(
-                    "The camera above the figure saves it as",
-                    ["PNG", "SVG"],
-                    default="PNG",
-                    required=True,
-                    key=f"format-{key}",
-                )
-                csv_button("Its data, as CSV", lambda: figure_table(figure), key)
-
-
-def clickable(figure: go.Figure, key: str, reading: str, chosen: Callable[[dict[str, Any]], None]) -> None:
-    """`chosen` gets the point that was clicked, before the page runs again."""
-
-    def on_select() -> None:
-        if points := st.session_state[f"chart-{key}"].selection.points:
-            chosen(points[0])
-
-    unfaded = {"marker": {"opacity": 1}}
-    figure.update_traces(unselected=unfaded, selector=lambda trace: trace.type in ("scatter", "bar"))
-    chart(figure, key, reading, on_select=on_select, selection_mode="points")
 
 
 def sections(key: str, drawers: Mapping[str, Callable[[], object]]) -> None:

@@ -7,7 +7,8 @@ import pandas as pd
 import streamlit as st
 
 from histotopo.dashboard import gallery, jobs, scores
-from histotopo.dashboard.controls import chart, csv_button
+from histotopo.dashboard.charts import chart
+from histotopo.dashboard.controls import csv_button
 from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View
 from histotopo.evaluation.intervals import score_table

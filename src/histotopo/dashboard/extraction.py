@@ -32,7 +32,10 @@ def require_features(view: View, method: Method) -> Features:
     if features := cached_features(view, method):
         return features
     with st.container(border=True):
-        st.subheader("Extract the topology first")
+        papers = (found := cached_features(view)) and found.has(measures_of(*USUAL))
+        st.subheader(
+            "These settings need an extraction of their own" if papers else "Extract the topology first"
+        )
         extraction_panel(view, method)
     st.stop()
 
@@ -48,7 +51,7 @@ def require_regions(view: View, windows: Windows) -> Features:
     if features := indexed():
         return features
     with st.container(border=True):
-        st.subheader("Index the regions first")
+        st.subheader(f"Index the regions of {windows.side} pixels first")
         extraction_panel(view, windows=windows)
     st.stop()
 
@@ -75,8 +78,8 @@ def extraction_panel(view: View, method: Method | None = None, windows: Windows 
     if method:
         methods.append(method)
     st.write(
-        f"This reads {plural(len(view.dataset), 'image')}, less those that are cached. You can leave the "
-        "page meanwhile."
+        f"This counts the patches and holes of {plural(len(view.dataset), 'image')}, once. "
+        "You can leave the page meanwhile."
     )
     if method and backbone_of(method):
         st.caption("It fetches the backbone's weights from the model hub, unless you have them already.")

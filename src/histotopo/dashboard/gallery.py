@@ -3,6 +3,7 @@
 import html
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -45,19 +46,17 @@ class Tile:
 
 
 def tiles(view: View, rows: pd.DataFrame) -> list[Tile]:
-    """`rows` are the dataset's, with an optional text column `note` and true-or-false column `wrong`; and
-    for a region to outline, `left`, `top` and `side`."""
-    made = []
-    for row, jpeg in zip(
-        rows.fillna({"label": UNLABELLED}).to_dict("records"), thumbnails(rows), strict=True
-    ):
-        who = row["name"].rpartition("/")[2] if pd.isna(row["patient"]) else _patient(row["patient"])
+    """`rows` are the dataset's. They may have a text column `note`; true-or-false columns `wrong` and
+    `named`, which shows the file's name beside the patient; and for a region, `left`, `top` and `side`."""
+    made, records = [], rows.fillna({"label": UNLABELLED}).to_dict("records")
+    for row, jpeg in zip(records, thumbnails(rows), strict=True):
+        notes = [] if pd.isna(row["patient"]) else [_patient(row["patient"])]
+        if row.get("named") or not notes:
+            notes.append(_short_name(row))
         if jpeg and "side" in row:
             jpeg = boxed(jpeg, np.array([row["left"], row["top"]]), row["side"], row["width"])
-        colour = view.colours.get(row["label"], NEUTRAL)
-        made.append(
-            Tile(row["name"], jpeg, row["label"], colour, (who, row.get("note", "")), bool(row.get("wrong")))
-        )
+        colour, wrong = view.colours.get(row["label"], NEUTRAL), bool(row.get("wrong"))
+        made.append(Tile(row["name"], jpeg, row["label"], colour, (*notes, row.get("note", "")), wrong))
     return made
 
 
@@ -87,13 +86,13 @@ def cells(count: int, columns: int = COLUMNS) -> list[DeltaGenerator]:
 
 def grid(
     view: View, rows: pd.DataFrame, key: str, columns: int = COLUMNS, action: Action = row_links
-) -> None:
-    if rows.empty:
-        return
-    for index, (cell, tile) in enumerate(zip(cells(len(rows), columns), tiles(view, rows), strict=True)):
+) -> list[Tile]:
+    shown = [] if rows.empty else tiles(view, rows)
+    for index, (cell, tile) in enumerate(zip(cells(len(rows), columns), shown, strict=True)):
         with cell, st.container(gap=None):
             tile.show()
             action(rows.iloc[index], f"{key}-{index}")
+    return shown
 
 
 def gallery(
@@ -136,3 +135,7 @@ def browse(view: View, table: pd.DataFrame, key: str, action: Action = row_links
 
 def _patient(patient: str) -> str:
     return patient if patient.lower().startswith("patient") else f"patient {patient}"
+
+
+def _short_name(row: dict[str, Any]) -> str:
+    return f"at {row['x']:,}, {row['y']:,}" if "slide" in row else row["name"].rpartition("/")[2]

@@ -1,4 +1,4 @@
-"""What the Inspector shows under the viewer: the image's bars, and a model's reasons."""
+"""What the Inspector shows around the viewer: two images' likeness, the bars, and a model's reasons."""
 
 from typing import Any
 
@@ -6,7 +6,10 @@ import numpy as np
 import streamlit as st
 
 from histotopo.dashboard import navigation, runs
-from histotopo.dashboard.controls import bound, clickable
+from histotopo.dashboard.charts import clickable
+from histotopo.dashboard.chooser import query_tile
+from histotopo.dashboard.controls import bound
+from histotopo.dashboard.extraction import cached_features
 from histotopo.dashboard.recipes import least_lifespan, set_field
 from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View
@@ -17,11 +20,13 @@ from histotopo.figures.bars import barcode_figure, diagram_figure
 from histotopo.figures.curves import stretches_of
 from histotopo.figures.scores import along_curves_figure
 from histotopo.models.results import HELD_OUT, NEW, SEEN
+from histotopo.search.likeness import likeness_in_words
 from histotopo.search.query import Query
 from histotopo.topology.counts import image_counts
 from histotopo.topology.recipe import Filtration, Recipe
 from histotopo.topology.vectors import grid_level
 
+_ENOUGH_IMAGES = 1000
 _STANDING = {
     HELD_OUT: "By the model that did not train on this image.",
     SEEN: "This image was **seen in training**, so the prediction proves nothing.",
@@ -29,17 +34,35 @@ _STANDING = {
 }
 
 
-def pane_of(features: Features, image: Query, filtration: Filtration, slot: int) -> Pane:
+def pane_of(view: View, features: Features, image: Query, filtration: Filtration, slot: int) -> Pane:
     """Kept with the visitor, never shared: it may be an upload."""
     crop = navigation.numbers("crop", 5)  # a side, then a corner for each of two images
-    key, kept = (image.name, image.digest, filtration, crop), st.session_state.setdefault("panes", {})
+    key, kept = (
+        (image.name, image.digest, image.label, image.patient, filtration, crop),
+        st.session_state.setdefault("panes", {}),
+    )
     if kept.get(slot, [None])[0] != key:
         pixels = image.read(features)
         if crop:
             side, x, y = crop[0], *crop[1 + 2 * slot : 3 + 2 * slot]
             pixels = region if (region := pixels[y : y + side, x : x + side]).size else pixels
-        kept[slot] = key, Pane(image.name, pixels, filtration)
+        tile = query_tile(view, features, image)
+        kept[slot] = key, Pane(" · ".join(filter(None, (tile.label, *tile.notes))), pixels, filtration)
     return kept[slot][1]
+
+
+def likeness(view: View, left: Pane, right: Pane) -> None:
+    """What the two images share on the channel in view, beside the dataset's if that is extracted."""
+    sweep = left.filtration
+    recipe = Recipe(
+        (sweep.channel,), superlevel=sweep.superlevel, scales=(sweep.scale,), resolution=256, scaling="area"
+    )
+    dataset = None
+    if features := cached_features(view, recipe):
+        vectors = features.vectors(recipe)
+        dataset = vectors[:: -(-len(vectors) // _ENOUGH_IMAGES)].reshape(-1, 2, 256)
+    words = likeness_in_words(left.curves_per_area, right.curves_per_area, dataset)
+    st.markdown(f"**On the {sweep.channel} channel.** {words}")
 
 
 def chosen_bar(pane: Pane) -> list[int] | None:

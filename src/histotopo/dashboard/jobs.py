@@ -8,6 +8,7 @@ from typing import TypeVar
 import streamlit as st
 
 from histotopo.dashboard import access
+from histotopo.dashboard.dialogs import refresh_page
 from histotopo.dashboard.text import duration, plain, show_error, shown_errors
 from histotopo.jobs.job import Job, Status, running_jobs
 from histotopo.jobs.requests import kind_of, selection_of
@@ -19,9 +20,9 @@ _STARTING = Lock()
 
 
 def start(job: Job) -> None:
-    """Guests may start small jobs only, and those run one at a time, whoever asks."""
+    """Guests may start small jobs only."""
     with shown_errors(), _STARTING:
-        if _may_start(job) and not (kind_of(job).small and _small_job()):
+        if _may_start(job) and not _in_the_way(job):
             job.start()
             _mine().add(job.id)
 
@@ -33,12 +34,13 @@ def watch(job: Job, where: str = "page", extra: Callable[[Status], None] | None 
     def panel() -> None:
         status = job.status()
         if status.state != "running":
-            st.rerun()
+            refresh_page()
+            return
         step = status.step
         text = "Starting" if step is None else plain(access.told(step.stage))
         if step and step.total > 1:
-            text += f": {step.done:,} of {step.total:,}"
-        if status.seconds_left is not None:
+            text += f": {step.extent}"
+        if status.seconds_left:
             text += f", about {duration(status.seconds_left)} left"
         with st.container(horizontal=where == "page", vertical_alignment="center"):
             st.progress(min(1, step.done / max(1, step.total)) if step else 0.0, text)
@@ -50,17 +52,17 @@ def watch(job: Job, where: str = "page", extra: Callable[[Status], None] | None 
     panel()
 
 
-def offer(job: Job, label: str) -> None:
+def offer(job: Job, label: str, primary: bool = True) -> None:
     """The job at work; or a button that starts it, under the reason if its last try stopped short."""
     status, kind = job.status(), kind_of(job)
     if status.state == "running":
         watch(job)
         return
-    if kind.small and (other := _small_job()):
+    if other := _in_the_way(job):
         _wait_for(other)
         return
     if not _may_start(job):
-        st.info("Only the owner of this demo can start this. Ask them, or choose other settings.")
+        st.info("Only the owner can start this. Ask them, or choose other settings.")
         return
     if status.state == "failed":
         show_error(f"{kind.title} failed. {status.message}")
@@ -75,7 +77,7 @@ def offer(job: Job, label: str) -> None:
     st.button(
         "Resume" if stopped_short else label,
         key=f"start-{job.id}",
-        type="primary",
+        type="primary" if primary else "secondary",
         on_click=start,
         args=(job,),
     )
@@ -116,15 +118,18 @@ def _mine() -> set[str]:
     return st.session_state.setdefault("started", set())
 
 
-def _small_job() -> Job | None:
-    return next((job for job in running_jobs() if kind_of(job).small), None)
+def _in_the_way(job: Job) -> Job | None:
+    """A guest's small job waits for any other; the owner's, only for one of its own kind."""
+    kind = kind_of(job)
+    others = (each for each in (running_jobs() if kind.small else ()) if kind_of(each).small)
+    return next((each for each in others if kind_of(each) == kind or not access.is_owner()), None)
 
 
 @st.fragment(run_every=2 * _POLL_SECONDS)
 def _wait_for(other: Job) -> None:
     if other.status().state != "running":
-        st.rerun()
+        refresh_page()
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption("Waiting for another map or evaluation to finish.", width="content")
+        st.caption(f"Waiting for another job to finish: {kind_of(other).title}.", width="content")
         if access.is_owner() or other.id in _mine():
             st.button("Cancel that one", key=f"skip-{other.id}", on_click=other.cancel, size="small")

@@ -8,7 +8,8 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from histotopo.dashboard import gallery, navigation
-from histotopo.dashboard.controls import chart, csv_button
+from histotopo.dashboard.charts import chart
+from histotopo.dashboard.controls import csv_button
 from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View
 from histotopo.features.bands import class_bands
@@ -19,6 +20,7 @@ from histotopo.search.layout import (
     inside,
 )
 
+COLUMNS = ["name", "label", "patient", "magnification", "map_x", "map_y"]  # that are saved
 _MOST_CORNERS = 40
 _UNITS = 10_000  # in a link, positions on the map are whole numbers of these
 
@@ -73,9 +75,8 @@ def contents(
         )
         st.caption(" · ".join(f"{plain(label)} {count:,}" for label, count in counts[:12].items()))
         gallery.gallery(view, chosen.sample(frac=1, random_state=0), "lasso", 3, lines=2)
-    columns = ["name", "label", "patient", "magnification", "map_x", "map_y"]
     with st.container(horizontal=True, vertical_alignment="center"):
-        csv_button("The selection", lambda: chosen[columns], "selection")
+        csv_button("The selection", lambda: chosen[COLUMNS], "selection")
         recipes = [recipe for recipe in recipes_of(method) if recipe.summary == "betti"]
         if not recipes or chosen.empty:
             return

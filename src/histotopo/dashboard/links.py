@@ -6,12 +6,13 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from histotopo.dashboard import access
+from histotopo.dashboard.dialogs import dialog
 from histotopo.dashboard.sharing import SERVING
 from histotopo.dashboard.text import plain
 from histotopo.workspace.registry import Entry
 
 
-@st.dialog("A link to this view", width="medium")
+@dialog("A link to this view", "medium")
 def copy_link(entry: Entry) -> None:
     parameters = {name: st.query_params.get_all(name) for name in st.query_params}
     if "image" in parameters:
@@ -25,9 +26,7 @@ def copy_link(entry: Entry) -> None:
         SERVING.datasets += tuple(each.id for each in unshared)
 
     if SERVING.share is None:
-        st.write("This link works on this computer only. For colleagues, start the server again with:")
-        command = ["histotopo", "serve", "--share", *(each.source.path for each in needed)]
-        st.code(shlex.join(command), language=None, wrap_lines=True)
+        st.write("This link works on this computer only.")
     elif unshared and access.is_owner():
         names = " or ".join(plain(each.name) for each in unshared)
         st.write(f"Guests cannot see {names}, so the link works for you only.")
@@ -38,3 +37,9 @@ def copy_link(entry: Entry) -> None:
     st.code(f"{st.context.url}?{urlencode(parameters, doseq=True)}", language=None, wrap_lines=True)
     if st.session_state.get("upload") and not parameters.keys() & {"image", "borrowed"}:
         st.caption("Your upload is not in the link: no one else can see it.")
+    if SERVING.share is None:
+        st.write(
+            "For a link that colleagues can open, start histotopo with this command, and come back here:"
+        )
+        command = ["histotopo", "serve", "--share", *(each.source.path for each in needed)]
+        st.code(shlex.join(command), language=None, wrap_lines=True)

@@ -3,7 +3,8 @@
 import streamlit as st
 
 from histotopo.dashboard import access, jobs, navigation
-from histotopo.dashboard.text import plain, shown_errors
+from histotopo.dashboard.dialogs import dialog
+from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View, forget_views
 from histotopo.features.presets import all_methods
 from histotopo.jobs.job import running_jobs
@@ -14,7 +15,7 @@ from histotopo.workspace.registry import Entry, remove_entry
 from histotopo.workspace.runs import list_runs
 
 
-@st.dialog("Remove this dataset?")
+@dialog("Remove this dataset?")
 def remove_dataset(entry: Entry) -> None:
     st.write(f"{plain(entry.name)} leaves the list. Its folder and images stay as they are.")
     if st.button("Remove", type="primary", key="confirm-remove"):
@@ -30,17 +31,16 @@ def cache_panel() -> None:
             _confirm_clear()
 
 
-@st.dialog("Clear the cache?")
+@dialog("Clear the cache?")
 def _confirm_clear() -> None:
     st.write("Every dataset will need extracting again. Nothing else is lost.")
     if busy := bool(running_jobs()):
         st.warning("A job is using the cache. Cancel it, or wait for it.")
     if st.button("Clear", type="primary", disabled=busy):
-        with shown_errors():
-            access.require_owner()
-            clear_cache()
-            forget_views()
-            st.rerun()
+        access.require_owner()
+        clear_cache()
+        forget_views()
+        st.rerun()
 
 
 def report_panel(view: View) -> None:

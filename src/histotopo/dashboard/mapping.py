@@ -7,8 +7,9 @@ import pandas as pd
 import streamlit as st
 
 from histotopo.dashboard import gallery, jobs, lasso, navigation, runs
+from histotopo.dashboard.charts import chart
 from histotopo.dashboard.chooser import show_query
-from histotopo.dashboard.controls import bound, chart
+from histotopo.dashboard.controls import bound
 from histotopo.dashboard.text import shown_errors
 from histotopo.dashboard.view import View
 from histotopo.datasets.labels import EXTRA
@@ -116,13 +117,15 @@ def explore(shown: Map, values: pd.Series, colours: Colours, query: Query | None
             reading = f"Each point is an image, and near points have similar curves.{sample}"
             figure.update_layout(dragmode="lasso" if lassoing else "pan")
             modes = ("lasso", "box") if lassoing else "points"
+            config = {"scrollZoom": True, "plotGlPixelRatio": 1}  # the default of 2 is slower to draw
             chart(
                 figure,
                 "map",
                 reading,
+                lambda: table[lasso.COLUMNS],
                 on_select=selected,
                 selection_mode=modes,
-                config={"scrollZoom": True, "plotGlPixelRatio": 1},
+                config=config,
             )
         if len(polygon):
             lasso.contents(shown.view, shown.method, table, polygon, beside)

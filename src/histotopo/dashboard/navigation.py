@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import streamlit as st
 from streamlit.navigation.page import Page
@@ -21,8 +22,8 @@ PAGES = {
     "compare": ("Compare", ":material/balance:"),
 }
 HOME = "curves"
-# Streamlit keeps the parameters of bound controls across pages; links carry these.
-_CARRIED = ("dataset", "image", "borrowed", "recipe", "run")
+# What links carry to every page. They also carry the controls of the page that they lead to.
+_CARRIED = ("dataset", "image", "borrowed", "box", "recipe", "run")
 _OF_ONE_DATASET = (
     *("image", "borrowed", "beside", "overlay", "box", "crop", "bar"),
     *("run", "other", "cell", "lasso", "slide", "tile"),
@@ -36,6 +37,8 @@ def current_page() -> Page:
     }
     st.session_state.update({"pages": pages, "page-runs": st.session_state.get("page-runs", 0) + 1})
     page = st.navigation(list(pages.values()), position="hidden")
+    name = next(name for name, each in pages.items() if each is page)
+    st.session_state.update(page=name, arrived=name != st.session_state.get("page"))
     # Left alone, the tab's icon would be the page's, which is fetched from a font host.
     st.set_page_config(page_title=f"{page.title} · histotopo")
     return page
@@ -45,12 +48,12 @@ def link(page: str, label: str | None = None, **parameters: str | None) -> None:
     """A link that keeps the dataset and image. A parameter of None is dropped."""
     icon = None if label is None else ""
     st.page_link(
-        st.session_state["pages"][page], label=label, icon=icon, query_params=_parameters(parameters)
+        st.session_state["pages"][page], label=label, icon=icon, query_params=_parameters(page, parameters)
     )
 
 
 def go(page: str, **parameters: str | None) -> None:
-    st.switch_page(st.session_state["pages"][page], query_params=_parameters(parameters))
+    st.switch_page(st.session_state["pages"][page], query_params=_parameters(page, parameters))
 
 
 def set_parameters(**parameters: str | None) -> None:
@@ -65,8 +68,8 @@ def set_dataset(id: str) -> None:
     set_parameters(dataset=id, **dict.fromkeys(_OF_ONE_DATASET))
 
 
-def open_dataset(id: str) -> None:
-    go("datasets", dataset=id, **dict.fromkeys(_OF_ONE_DATASET))
+def open_dataset(id: str, page: str = "datasets") -> None:
+    go(page, dataset=id, **dict.fromkeys(_OF_ONE_DATASET))
 
 
 def numbers(parameter: str, count: int) -> list[int] | None:
@@ -86,6 +89,18 @@ def set_numbers(**parameters: Iterable[float]) -> None:
     )
 
 
-def _parameters(changes: dict[str, str | None]) -> dict[str, str]:
-    merged = {name: st.query_params.get(name) for name in _CARRIED} | changes
-    return {name: value for name, value in merged.items() if value is not None}
+def remember(control: str) -> None:
+    """Note that the current page has this control, and how the URL spells its value."""
+    state = st.session_state
+    state.setdefault("controls", {}).setdefault(state["page"], set()).add(control)
+    spelt = state.setdefault("spelt", {})
+    # On arrival, a control that the last page had too is missing from the URL until it is drawn.
+    spelt[control] = st.query_params.get_all(control) or spelt.get(control, []) * state["arrived"]
+
+
+def _parameters(page: str, changes: dict[str, str | None]) -> dict[str, Any]:
+    state = st.session_state
+    own, current = (state.get("controls", {}).get(each, set()) for each in (page, state["page"]))
+    controls = {name: state["spelt"][name] for name in sorted(own - current)}  # the browser adds the current
+    merged = {name: st.query_params.get(name) for name in _CARRIED} | controls | changes
+    return {name: value for name, value in merged.items() if value}

@@ -8,6 +8,8 @@ from histotopo.dashboard import access
 from histotopo.dashboard.text import plain
 from histotopo.datasets import columns, sheets
 from histotopo.datasets.dataset import folder_path, natural_order
+from histotopo.figures.style import plural
+from histotopo.images.limits import SUFFIXES
 from histotopo.workspace.imports import store_table
 
 ON_THE_HOST = "On the computer that runs histotopo. It is only ever read."
@@ -33,16 +35,23 @@ def choose_folder(label: str, key: str) -> str:
             folder_path(path) if path and folder_path(path).is_dir() else Path.home()
         )
         names = sorted((each.name for each in here.glob("[!.]*/")), key=natural_order)
-        st.caption(f"In {plain(here)}")
+        images = sum(each.name.lower().endswith(SUFFIXES) for each in here.glob("[!.]*"))
+        st.caption(f"In {plain(here)}: {plural(len(names), 'folder')}, {plural(images, 'image')}.")
         with st.container(horizontal=True, vertical_alignment="bottom"):
             st.selectbox(
                 "Open a folder",
-                ["..", *names[:2000]],
+                names[:2000],
                 None,
                 placeholder="Open a folder",
                 label_visibility="collapsed",
                 key=f"{key}-into",
                 on_change=enter,
+            )
+            st.button(
+                "Up",
+                icon=":material/arrow_upward:",
+                on_click=st.session_state.update,
+                args=({at: here.parent},),
             )
             st.button(
                 "Use this folder",
@@ -56,7 +65,10 @@ def choose_table(current: str | None, key: str) -> str | None:
         "Label table", current or "", placeholder="The path of a CSV, TSV or Excel file", key=f"{key}-table"
     )
     file = st.file_uploader(
-        "Or upload one", sheets.SUFFIXES, key=f"{key}-table-file", max_upload_size=sheets.MAX_BYTES // 2**20
+        "Or upload the table",
+        sheets.SUFFIXES,
+        key=f"{key}-table-file",
+        max_upload_size=sheets.MAX_BYTES // 2**20,
     )
     return str(store_table(file.name, file.getvalue())) if file else typed.strip() or None
 

@@ -7,7 +7,8 @@ import pandas as pd
 import streamlit as st
 
 from histotopo.dashboard import gallery, scores
-from histotopo.dashboard.controls import bound, carried_choice, chart, csv_button
+from histotopo.dashboard.charts import chart
+from histotopo.dashboard.controls import bound, carried_choice, csv_button
 from histotopo.dashboard.runs import title_of
 from histotopo.dashboard.text import plain, shown_errors
 from histotopo.dashboard.view import View
@@ -112,18 +113,14 @@ def learning(model: Trained) -> None:
         f"Fold {number}": fold["losses"] for number, fold in enumerate(record["folds"], 1) if "losses" in fold
     }
     if losses:
-        loss_chart(losses, model.settings.model)
+        reading = (
+            "A falling loss shows only that the model fits its training rows. The scores come from others."
+        )
+        chart(loss_figure(losses, model.settings.model), "loss", reading)
     else:
         st.write(
             "This model is a regression on the weighted blocks above. It has no importance or loss to draw."
         )
-
-
-def loss_chart(losses: dict[str, list[float]], model: str) -> None:
-    reading = (
-        "A falling loss shows only that the model fits its training rows. The scores come from other rows."
-    )
-    chart(loss_figure(losses, "Epoch" if model == "topoc-cnn" else "Trees"), "loss", reading)
 
 
 def mistakes(model: Trained, images: Images) -> None:
@@ -171,11 +168,11 @@ def side_by_side(model: Trained, runs: list[Run]) -> None:
     if other.run.record["split"]["name"] != model.run.record["split"]["name"]:
         st.warning("These runs have different splits, so the difference is not the models' alone.")
     table = [(title, number(gap[name]), span(gap["intervals"][name])) for name, title in TITLES.items()]
-    scores.show_table(pd.DataFrame(table, columns=["Score", "This run minus the other", "95% interval"]))
     st.caption(
-        f"On the {plural(gap['images'], 'image')} that both scored, resampling {gap['resampled']}. "
-        "Where the interval spans 0, the difference may be luck."
+        f"Only on the {plural(gap['images'], 'image')} that both scored, so the scores can differ from those "
+        f"above. The interval resamples {gap['resampled']}; where it spans 0, the difference may be luck."
     )
+    scores.show_table(pd.DataFrame(table, columns=["Score", "This run minus the other", "95% interval"]))
 
 
 def new_images(model: Trained, colours: Colours) -> None:

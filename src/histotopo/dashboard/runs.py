@@ -7,8 +7,9 @@ import streamlit as st
 
 from histotopo.dashboard import access, navigation
 from histotopo.dashboard.controls import carried_choice
+from histotopo.dashboard.dialogs import dialog
 from histotopo.dashboard.extraction import cached_features
-from histotopo.dashboard.text import plain, shown_errors
+from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View, open_view
 from histotopo.errors import InputError
 from histotopo.features.store import Features
@@ -56,20 +57,19 @@ def images_of(entry: Entry, run: Run) -> tuple[View, Features] | None:
     return (view, features) if (features := cached_features(view)) else None
 
 
-@st.dialog("Rename or delete this run")
+@dialog("Rename or delete this run")
 def edit_run(run: Run) -> None:
-    with shown_errors():
-        access.require_owner()
-        name = st.text_input("Name", run.name, max_chars=MAX_NAME)
-        with st.container(horizontal=True, horizontal_alignment="distribute"):
-            save, delete = st.button("Save", type="primary"), st.button("Delete it and its models")
-        if save:
-            run.rename(name)
-        if delete:
-            delete_run(run.id)
-            navigation.set_parameters(run=None)
-        if save or delete:
-            st.rerun()
+    access.require_owner()
+    name = st.text_input("Name", run.name, max_chars=MAX_NAME)
+    with st.container(horizontal=True, horizontal_alignment="distribute"):
+        save, delete = st.button("Save", type="primary"), st.button("Delete it and its models")
+    if save:
+        run.rename(name)
+    if delete:
+        delete_run(run.id)
+        navigation.set_parameters(run=None)
+    if save or delete:
+        st.rerun()
 
 
 def damaged_runs(problems: dict[str, str]) -> None:

@@ -8,7 +8,8 @@ import pandas as pd
 import streamlit as st
 
 from histotopo.dashboard import navigation
-from histotopo.dashboard.controls import bound, clickable
+from histotopo.dashboard.charts import clickable
+from histotopo.dashboard.controls import bound
 from histotopo.dashboard.text import plain
 from histotopo.evaluation.choosing import in_words
 from histotopo.evaluation.intervals import number, span
@@ -21,8 +22,10 @@ def headline(
     """Each score over its interval, chance, and the best control."""
     for cell, (name, title) in zip(st.columns(len(titles)), titles.items(), strict=True):
         best = max(controls, key=lambda control: controls[control][name] or 0)
+        interval = scores["intervals"][name]
+        warning = " :orange-badge[may be chance]" * bool(interval and interval[0] <= chance[name])
         with cell, st.container(gap=None):
-            st.markdown(f"{title} **{number(scores[name])}** :gray[({span(scores['intervals'][name])})]")
+            st.markdown(f"{title} **{number(scores[name])}** :gray[({span(interval)})]{warning}")
             st.caption(f"Chance {number(chance[name])} · {best.lower()} {number(controls[best][name])}")
 
 

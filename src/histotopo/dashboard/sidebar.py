@@ -74,6 +74,6 @@ def _selection(entry: Entry) -> View:
     if whole.tasks:
         task = st.selectbox("Task", whole.tasks, format_func=TASKS.__getitem__, **bound("task"))
     where = whole.filters and st.multiselect(
-        "Only", whole.filters, placeholder="Every image", wrap=True, **bound("only")
+        "Filter", whole.filters, placeholder="Every image", wrap=True, **bound("only")
     )
     return open_view(entry, magnification, task, tuple(where))

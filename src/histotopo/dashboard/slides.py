@@ -8,19 +8,23 @@ import pandas as pd
 import streamlit as st
 
 from histotopo.dashboard import access, gallery, jobs, navigation, recipes, runs
+from histotopo.dashboard.charts import clickable
 from histotopo.dashboard.chooser import choose_image, query_tile
-from histotopo.dashboard.controls import bound, carried_choice, clickable
+from histotopo.dashboard.controls import bound, carried_choice
 from histotopo.dashboard.extraction import require_features
 from histotopo.dashboard.view import View
 from histotopo.datasets.tiles import THUMBNAIL, read_slide
 from histotopo.features.methods import Control
 from histotopo.figures.pictures import heat_figure
-from histotopo.figures.style import DIMENSIONS
+from histotopo.figures.style import DIMENSIONS, WRONG
+from histotopo.images.thumbnail import BOX_COLOUR
 from histotopo.jobs.requests import verdicts_job
 from histotopo.search.query import distances_to
 from histotopo.slides.geojson import tile_geojson
 from histotopo.topology.recipe import Recipe
 from histotopo.workspace.runs import list_runs
+
+_SIMILARITY = "Similarity to a query"
 
 Heat = tuple[pd.DataFrame, str] | None  # the slide's tiles with a `value`, and what that is
 
@@ -32,7 +36,7 @@ def heat_map(view: View) -> None:
         shows = {
             "A Betti number": _betti,
             "A run's prediction": _prediction,
-            "Similarity to a query": _similarity,
+            _SIMILARITY: _similarity,
         }
         chosen = st.selectbox("Show", shows, **bound("heat"))
     heat = shows[chosen](view, name, main, side)
@@ -42,7 +46,7 @@ def heat_map(view: View) -> None:
     folder = Path(tiles["path"].iloc[0]).parent
     slide = read_slide(folder)
     with side:
-        opacity = st.slider("Overlay", 0.0, 1.0, 0.6, 0.1, **bound("opacity"))
+        opacity = st.slider("Overlay", 0.0, 1.0, 0.4, 0.1, **bound("opacity"))
         st.download_button(
             "GeoJSON for QuPath",
             lambda: tile_geojson(tiles, slide.span, title),
@@ -56,25 +60,25 @@ def heat_map(view: View) -> None:
         nearest = np.abs(places + slide.span / 2 - [point["x"], point["y"]]).sum(axis=1).argmin()
         navigation.set_parameters(tile=tiles["name"].iloc[nearest])
 
-    with main:
-        picture, beside = st.columns([4, 1])
-        with picture:
-            figure = heat_figure(
-                (folder / THUMBNAIL).read_bytes(),
-                slide.width,
-                slide.height,
-                slide.span,
-                places,
-                tiles["value"].to_numpy(),
-                title,
-                opacity,
-            )
-            clickable(
-                figure, "slide", "Each square is a tile, and yellow is high. Click one to open it.", choose
-            )
+    def find_similar() -> None:
+        navigation.set_parameters(image=clicked)
+        st.session_state["heat"] = _SIMILARITY
+
+    clicked = st.query_params.get("tile", "")
+    outlined = {clicked: BOX_COLOUR}
+    if chosen == _SIMILARITY:
+        outlined[st.query_params.get("image", "")] = WRONG
+    picture, beside = main.columns([4, 1])
+    with picture:
+        figure = heat_figure((folder / THUMBNAIL).read_bytes(), slide, tiles, title, opacity, outlined)
+        reading = "Each square is a tile, and yellow is high. Click one to open it; scroll to zoom."
+        clickable(figure, "slide", reading, choose, config={"scrollZoom": True})
+    if len(opened := tiles[tiles["name"] == clicked]):
         with beside:
-            opened = tiles[tiles["name"] == st.query_params.get("tile")]
-            gallery.grid(view, opened.assign(note=[f"{value:.3g}" for value in opened["value"]]), "tile", 1)
+            st.markdown("**The green tile**")
+            notes = [f"value {value:,.4g}" for value in opened["value"]]
+            gallery.grid(view, opened.assign(note=notes, named=True), "tile", 1)
+            st.button("Find tiles like it", on_click=find_similar, type="primary")
 
 
 def _betti(view: View, slide: str, main: Any, side: Any) -> Heat:
@@ -126,9 +130,16 @@ def _similarity(view: View, slide: str, main: Any, side: Any) -> Heat:
         method = recipes.choose_recipe("topoc")
     with main:
         features = require_features(view, method)
+        if (
+            "image" not in st.query_params
+            and "tile" in st.query_params
+            and not st.session_state.get("upload")
+        ):
+            navigation.set_parameters(image=st.query_params["tile"])
         query = choose_image(view, features)
-    with shown:
+    with shown, st.container(gap="xxsmall", width=130):
+        st.markdown("**Query**, in red")
         query_tile(view, features, query).show()
     nearness = pd.Series(-distances_to(features, query, method)).rank(pct=True)
     tiles = features.table.assign(value=nearness)
-    return tiles[tiles["slide"] == slide], "Share of all tiles that are less similar"
+    return tiles[tiles["slide"] == slide], "Similarity to the query, as a rank from 0 to 1"

@@ -34,7 +34,7 @@ def form() -> None:
                 help="20x is 0.5 microns a pixel.",
             )
         with st.container(horizontal=True):
-            cap = st.number_input("Most tiles a slide", 1, None, None, placeholder="All")
+            cap = st.number_input("Limit of tiles per slide", 1, None, None, placeholder="All")
             scanned = st.selectbox(
                 "Scanned at",
                 (10, 20, 40),
@@ -57,8 +57,7 @@ def form() -> None:
         st.success(f"{plural(done['tiles'], 'tile')} from {plural(done['slides'], 'slide')}.")
         for line in done["notes"]:
             st.warning(plain(line))
-        if st.button("Open them as a dataset", type="primary"):
-            navigation.open_dataset(
-                add_entry(Source(str(target)), None if out else f"{path.stem[:60]} tiles").id
-            )
-    jobs.offer(job, "Tile again" if done else "Tile")
+        if st.button("Look at the slide", type="primary"):
+            entry = add_entry(Source(str(target)), None if out else f"{path.stem[:60]} tiles")
+            navigation.open_dataset(entry.id, "slides")
+    jobs.offer(job, "Tile again" if done else "Tile", primary=not done)

@@ -17,6 +17,7 @@ from histotopo.topology.counts import betti_curves
 from histotopo.topology.diagrams import finite_bars
 from histotopo.topology.outlines import NEVER, bar_regions
 from histotopo.topology.recipe import Filtration
+from histotopo.topology.vectors import UNIT_AREA
 
 MAX_PIXELS = 16_000_000
 _HERE = Path(__file__).parent
@@ -25,7 +26,7 @@ _FILES = {kind: (_HERE / f"viewer.{kind}").read_text("utf-8") for kind in ("html
 
 @dataclass(frozen=True, eq=False)
 class Pane:
-    name: str
+    caption: str
     pixels: np.ndarray
     filtration: Filtration
 
@@ -44,6 +45,10 @@ class Pane:
     def curves(self) -> np.ndarray:
         return betti_curves(self.channel)
 
+    @property
+    def curves_per_area(self) -> np.ndarray:
+        return self.curves * UNIT_AREA / self.channel.size
+
     @cached_property
     def bars(self) -> list[np.ndarray]:
         """Births and deaths, for each dimension."""
@@ -53,7 +58,7 @@ class Pane:
     @cached_property
     def data(self) -> dict[str, Any]:
         return {
-            "name": self.name.rpartition("/")[2],
+            "name": self.caption,
             "tissue": data_url(thumbnail(self.pixels, max(self.pixels.shape))),
             "channel": data_url(png(self.channel)),
             "curves": self.curves.tolist(),

@@ -193,7 +193,9 @@ def _as_given(table: pd.DataFrame, seed: int, notes: list[str]) -> list[Fold]:
 def _description(table: pd.DataFrame, name: str, folds: list[Fold]) -> str:
     if name == "patient":
         return f"patients held out, {len(folds)} folds"
-    how = "split by image, 70:30" if name == "image" else "the dataset's own split"
+    how = "by image, 70:30" if name == "image" else "the dataset's own"
+    if name == "given" and len(folds) > 1:
+        how += f", {len(folds)} folds pooled"
     patients = table["patient"]
     if not patients.count():
         return f"{how}; patients unknown"

@@ -109,7 +109,6 @@ def cache_outputs(
         return resized(pixels, INPUT_SIDE)
 
     device, key, total = best_device(), backbone.key, done + len(files)
-    progress(Step(f"Loading {backbone.name}", 0, 1))
     _ready(backbone, key, device)
     size = 4 if device.type == "cpu" else 64  # small batches stay in a processor's cache
     images = threaded(read, files)

@@ -82,6 +82,7 @@ def extract(
             if todo := [
                 (path, digest) for digest, path in paths.items() if any(_missing(digest, [key], cache))
             ]:
+                progress(Step(f"Loading {backbone.name}", 0, 1))
                 apart.call(
                     "histotopo.features.backbones:cache_outputs",
                     backbone,

@@ -9,7 +9,17 @@ import plotly.graph_objects as go
 
 from histotopo.features.bands import Band
 from histotopo.features.methods import Method
-from histotopo.figures.style import DIMENSIONS, NEUTRAL, Colours, faded, figure, grid_title, literal, plural
+from histotopo.figures.style import (
+    DECORATION,
+    DIMENSIONS,
+    NEUTRAL,
+    Colours,
+    faded,
+    figure,
+    grid_title,
+    literal,
+    plural,
+)
 from histotopo.topology.recipe import Recipe
 from histotopo.topology.vectors import thresholds
 
@@ -57,7 +67,7 @@ def _fill(x: np.ndarray, band: Band, colour: str) -> dict[str, Any]:
     return {
         "type": "scatter",
         "mode": "none",
-        "name": f"{name}, band",
+        "meta": DECORATION,
         "legendgroup": name,
         "x": np.r_[x, x[::-1]],
         "y": np.r_[band.high, band.low[::-1]],
@@ -76,6 +86,7 @@ def _median(x: np.ndarray, band: Band, colour: str) -> dict[str, Any]:
         "legendgroup": name,
         "showlegend": True,
         "customdata": np.c_[band.low, band.high],
+        "meta": ["Band's low edge", "Band's high edge"],
         "hovertemplate": name
         + ": %{y:,.4~r} (%{customdata[0]:,.4~r} to %{customdata[1]:,.4~r})<extra></extra>",
     }

@@ -1,10 +1,13 @@
 """Figures drawn over a picture: a box on an image, and a heat map on a slide."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
+from histotopo.datasets.tiles import Slide
 from histotopo.figures.style import figure, literal, targets
 from histotopo.images.thumbnail import BOX_COLOUR, data_url
 
@@ -36,39 +39,38 @@ def _over(
     )
 
 
-def box_figure(jpeg: bytes, width: int, height: int, corner: tuple[int, int], side: int) -> go.Figure:
-    x, y = corner
-    box = {
+def _square(x: int, y: int, side: int, colour: str) -> dict[str, Any]:
+    return {
         "type": "rect",
         "x0": x,
         "y0": y,
         "x1": x + side,
         "y1": y + side,
-        "line": {"color": BOX_COLOUR, "width": 3},
+        "line": {"color": colour, "width": 3},
     }
+
+
+def box_figure(jpeg: bytes, width: int, height: int, corner: tuple[int, int], side: int) -> go.Figure:
     return _over(
         jpeg,
         width,
         height,
         [targets([0, width], [0, height], 1)],
         280,
-        shapes=[box],
+        shapes=[_square(*corner, side, BOX_COLOUR)],
         dragmode="select",
         selectdirection="any",
     )
 
 
 def heat_figure(
-    jpeg: bytes,
-    width: int,
-    height: int,
-    span: int,
-    places: np.ndarray,
-    values: np.ndarray,
-    title: str,
-    opacity: float,
+    jpeg: bytes, slide: Slide, tiles: pd.DataFrame, title: str, opacity: float, outlined: Mapping[str, str]
 ) -> go.Figure:
-    """`places` are the tiles' corners. A click gives a position on the slide."""
+    """`tiles` has `name`, `x`, `y` and `value`, and `outlined` the colours of some, by name.
+
+    A click gives a position on the slide.
+    """
+    places, values, span = tiles[["x", "y"]].to_numpy(), tiles["value"].to_numpy(), slide.span
     columns, rows = (places // span).T
     grid = np.full((rows.max() + 1, columns.max() + 1), np.nan, np.float32)
     grid[rows, columns] = values
@@ -88,4 +90,6 @@ def heat_figure(
         x, y, 4, customdata=values, hovertemplate="%{customdata:.3~r}<extra></extra>", hoverinfo="all"
     )
     clicks["type"] = "scattergl" if len(x) > 3000 else "scatter"
-    return _over(jpeg, width, height, [heat, clicks], 520, hoverdistance=60)
+    marked = tiles[tiles["name"].isin(outlined)][["name", "x", "y"]].itertuples(index=False)
+    shapes = [_square(x, y, span, outlined[name]) for name, x, y in marked]
+    return _over(jpeg, slide.width, slide.height, [heat, clicks], 540, hoverdistance=60, shapes=shapes)

@@ -1,9 +1,7 @@
 """One HTML file that opens offline, made of the dashboard's own figures."""
 
-import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from html import escape
 from importlib.metadata import version
 from itertools import product
@@ -11,15 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
-from plotly.io import templates
 from plotly.offline import get_plotlyjs
 
 from histotopo.errors import InputError
 from histotopo.evaluation.classification import TITLES
 from histotopo.evaluation.intervals import score_table
 from histotopo.features.bands import class_bands
-from histotopo.features.export import csv_bytes
 from histotopo.features.extraction import extract
 from histotopo.features.methods import Method, blocks_of
 from histotopo.features.presets import TOPOC, describe
@@ -27,11 +22,11 @@ from histotopo.features.previews import thumbnails
 from histotopo.features.store import Features
 from histotopo.figures.counts import counts_figure
 from histotopo.figures.curves import MOST_CLASSES, bands_figure
+from histotopo.figures.documents import document, html_chart, html_table, paragraph, picture_row
 from histotopo.figures.maps import map_figure
 from histotopo.figures.scores import confusion_figure
-from histotopo.figures.style import UNLABELLED, Colours, colours_for, figure_table, plural
+from histotopo.figures.style import UNLABELLED, Colours, colours_for, plural
 from histotopo.files import atomically
-from histotopo.images.thumbnail import data_url
 from histotopo.models.settings import Training
 from histotopo.progress import Progress, silent
 from histotopo.search.layout import (
@@ -49,21 +44,6 @@ from histotopo.workspace.registry import Entry, Selection, entry_for
 from histotopo.workspace.runs import Run, list_runs
 
 _PACKAGES = ("histotopo", "numpy", "numba", "pillow", "scikit-learn", "umap-learn", "plotly")
-_MOST_QUERIES = 6
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 1100px; margin: 2rem auto; padding: 0 1rem; }
-h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd; }
-a { color: #8E2F7C; }
-table { border-collapse: collapse; margin: 0.6rem 0; }
-td, th { padding: 3px 18px 3px 0; text-align: left; border-bottom: 1px solid #eee; }
-.pair { display: grid; grid-template-columns: 1fr 1fr; gap: 1rem; }
-.row { display: flex; gap: 10px; margin-bottom: 1rem; }
-figure { margin: 0; min-width: 0; flex: 1; }
-figcaption { font-size: 13px; color: #666; }
-img { width: 100%; border-radius: 5px; }
-.wrong img { outline: 3px solid #E5382E; }
-.wrong b { color: #E5382E; }
-"""
 
 
 @dataclass(frozen=True)
@@ -83,10 +63,8 @@ def write_report(
     out.parent.mkdir(parents=True, exist_ok=True)
     features = Features(extract(dataset, [TOPOC, method], progress))
     colours = colours_for(whole.select(task=selection.task).classes)
-    title = escape(" · ".join(filter(None, (entry.name, selection.magnification, *selection.where))))
+    title = " · ".join(filter(None, (entry.name, selection.magnification, *selection.where)))
     parts = [
-        f"<h1>{title}</h1>",
-        _text(f"Made by histotopo on {datetime.now(UTC):%Y-%m-%d}. For research, not diagnosis."),
         *_dataset(features, colours, contents),
         *_bands(features, colours),
         *_map(features, method, colours, contents, progress),
@@ -94,30 +72,8 @@ def write_report(
         *_queries(features, method, contents),
         *_settings(method),
     ]
-    head = f'<meta charset="utf-8"><title>{title}</title><link rel="icon" href="data:,">'
-    head += f"<style>{_STYLE}</style><script>{get_plotlyjs()}</script>"
     with atomically(out) as draft:
-        draft.write_text(
-            f'<!doctype html><html lang="en">{head}<body>{"".join(parts)}</body></html>', "utf-8"
-        )
-
-
-def _text(text: str) -> str:
-    return f"<p>{escape(text)}</p>"
-
-
-def _table(table: pd.DataFrame) -> str:
-    return table.to_html(index=False, border=0, na_rep="–")
-
-
-def _chart(figure: go.Figure, name: str, reading: str = "") -> str:
-    config = {"displaylogo": False, "toImageButtonOptions": {"format": "svg", "filename": name}}
-    drawn = figure.update_layout(template=templates["plotly_white"]).to_html(
-        full_html=False, include_plotlyjs=False, config=config
-    )
-    data = base64.b64encode(csv_bytes(figure_table(figure))).decode()
-    link = f'<a download="{name}.csv" href="data:text/csv;base64,{data}">CSV</a>'
-    return f"<figure>{drawn}<figcaption>{escape(reading)} {link}</figcaption></figure>"
+        draft.write_text(document(title, parts, get_plotlyjs()), "utf-8")
 
 
 def _dataset(features: Features, colours: Colours, contents: Contents) -> Iterator[str]:
@@ -126,40 +82,41 @@ def _dataset(features: Features, colours: Colours, contents: Contents) -> Iterat
         plural(table["patient"].nunique(), "patient") if table["patient"].count() else "patients unknown"
     )
     yield "<h2>Dataset</h2>"
-    yield _text(
+    yield paragraph(
         f"{dataset.layout}: {plural(len(table), 'image')}, {patients}, "
         f"{plural(len(dataset.skipped), 'skipped file')}."
     )
     by_class = (
         table.fillna({"label": UNLABELLED}).groupby("label")["patient"].agg(Images="size", Patients="nunique")
     )
-    yield _table(by_class.rename_axis("Class").reset_index())
+    yield html_table(by_class.rename_axis("Class").reset_index())
     if contents.patients and table["patient"].count():
-        yield _chart(counts_figure(table, "patient", "Patient", colours), "patients")
+        yield html_chart(counts_figure(table, "patient", "Patient", colours), "patients")
     found = audit(features)
     yield "<h2>Audit</h2>"
-    yield _table(
+    yield html_table(
         pd.DataFrame(
             [(title, found.counts.get(name, 0)) for name, (title, _) in FINDINGS.items()],
             columns=["Check", "Found"],
         )
     )
     if contents.patients and (shared := found.facts["patients_on_both_sides"]):
-        yield _text(f"On both sides: {', '.join(each['patient'] for each in shared)}.")
+        yield paragraph(f"On both sides: {', '.join(each['patient'] for each in shared)}.")
 
 
 def _bands(features: Features, colours: Colours) -> Iterator[str]:
     table = features.table.fillna({"label": UNLABELLED})
     classes = features.dataset.classes[:MOST_CLASSES] or [UNLABELLED]
     yield "<h2>Betti curves</h2>"
-    yield _text(
-        "Each line is a class's median, and its band the central 40%. The camera above a figure saves it "
-        "as SVG."
+    yield paragraph(
+        "From left to right, ever more of an image is filled in, dark pixels first. A Betti curve counts the "
+        "separate patches that they form (b0), or the holes that they enclose (b1). Each line is a class's "
+        "median, and its band the central 40%. The camera above a figure saves it as SVG."
     )
     yield '<div class="pair">'
     for channel, dimension in product(("gray", "red", "green", "blue"), (0, 1)):
         recipe = Recipe((channel,), (dimension,))  # type: ignore[arg-type]
-        yield _chart(
+        yield html_chart(
             bands_figure(class_bands(features.vectors(recipe), table, classes), recipe, colours, height=400),
             f"{channel}-b{dimension}",
         )
@@ -176,7 +133,7 @@ def _map(
     reading = (
         f"Each point is an image, and near points have similar curves. {mixing_in_words(features, method)}"
     )
-    yield _chart(map_figure(layout, labels, colours, "UMAP" if umap else "PCA", 560), "map", reading)
+    yield html_chart(map_figure(layout, labels, colours, "UMAP" if umap else "PCA", 560), "map", reading)
 
 
 def _runs(entry: Entry, selection: Selection, features: Features) -> Iterator[str]:
@@ -187,32 +144,25 @@ def _runs(entry: Entry, selection: Selection, features: Features) -> Iterator[st
         return entry.owns(run.selection.source) and (len(powers) == 1 or "ALL" in powers)
 
     found = list(filter(belongs, list_runs()[0]))
-    yield "<h2>Runs</h2>" + ("" if found else _text("No model has been trained on this dataset."))
+    yield "<h2>Runs</h2>" + ("" if found else paragraph("No model has been trained on this dataset."))
     for run in found:
-        record, scores, settings = (
-            run.record,
-            run.record["scores"],
-            Training.from_json(run.record["settings"]),
-        )
+        record, scores = run.record, run.record["scores"]
+        settings = Training.from_json(record["settings"])
         words = [
-            f"{settings.title}, seed {settings.seed}, {record['created'][:10]}, on the "
-            f"{record['refit']['device']}."
-        ]
-        words += [
-            f"Images: {record['data']['images']:,}, magnification {run.selection.magnification or 'any'}."
-        ]
-        words += [
+            f"{settings.title}, seed {settings.seed}, {record['created'][:10]},",
+            f"on the {record['refit']['device']}.",
+            f"Images: {record['data']['images']:,}, magnification {run.selection.magnification or 'any'}.",
             f"Split: {record['split']['description']}. Intervals resample {scores['resampled']}.",
             *record["split"]["notes"],
         ]
         if record["data"]["fingerprint"] != features.labelling:
             words.append("Its images or labels are not exactly those described above.")
-        yield f"<h3>{escape(run.name)}</h3>{_text(' '.join(words))}"
-        yield _table(score_table(scores, TITLES, scores["chance"], record["controls"]))
+        yield f"<h3>{escape(run.name)}</h3>{paragraph(' '.join(words))}"
+        yield html_table(score_table(scores, TITLES, scores["chance"], record["controls"]))
         figure = confusion_figure(
             np.array(scores["confusion"]), record["classes"], height=220 + 35 * len(record["classes"])
         )
-        yield _chart(
+        yield html_chart(
             figure, "confusion", ", ".join(f"{name} {each}" for name, each in record["versions"].items())
         )
 
@@ -220,44 +170,38 @@ def _runs(entry: Entry, selection: Selection, features: Features) -> Iterator[st
 def _queries(features: Features, method: Method, contents: Contents) -> Iterator[str]:
     table = features.table
     yield "<h2>Sample queries</h2>"
-    yield _text(
+    yield paragraph(
         "One image of each class, drawn at random, and its nearest from other patients. Red marks another "
         "class."
     )
-    for row in table.sample(frac=1, random_state=0).drop_duplicates("label").index[:_MOST_QUERIES]:
+    for row in table.sample(frac=1, random_state=0).drop_duplicates("label").index[:MOST_CLASSES]:
         query = query_from_row(features, row)
         if query.eligible(table, False).any():
-            yield _strip(
-                pd.concat([table.loc[[row]], search(features, query, method).table]).fillna(
-                    {"label": UNLABELLED}
-                ),
-                contents,
-            )
+            rows = pd.concat([table.loc[[row]], search(features, query, method).table])
+            yield _strip(rows.fillna({"label": UNLABELLED}), contents)
 
 
 def _strip(rows: pd.DataFrame, contents: Contents) -> str:
     jpegs: Sequence[bytes | None] = thumbnails(rows) if contents.images else [None] * len(rows)
-    cells = []
+    cards = []
     for row, jpeg in zip(rows.to_dict("records"), jpegs, strict=True):
         notes = ["query" if pd.isna(row["distance"]) else f"distance {row['distance']:,.4g}"]
         if contents.patients:
             notes.append(
                 row["name"].rpartition("/")[2] if pd.isna(row["patient"]) else f"patient {row['patient']}"
             )
-        picture = f'<img alt="" src="{data_url(jpeg)}">' if jpeg else ""
-        caption = f"<figcaption><b>{escape(row['label'])}</b><br>{escape(', '.join(notes))}</figcaption>"
-        cells.append(
-            f'<figure class="{"wrong" * (row["label"] != rows["label"].iloc[0])}">{picture}{caption}</figure>'
-        )
-    return f'<div class="row">{"".join(cells)}</div>'
+        cards.append((jpeg, row["label"], notes, row["label"] != rows["label"].iloc[0]))
+    return picture_row(cards)
 
 
 def _settings(method: Method) -> Iterator[str]:
     yield "<h2>Settings and versions</h2>"
-    yield _text(
+    yield paragraph(
         f"The map and the queries use the recipe {describe(method)}; UMAP has {Umap.neighbours} "
         f"neighbours, a minimum distance of {Umap.min_distance} and seed 0."
     )
     for block in blocks_of(method):
-        yield _text("; ".join(f"{name}: {value}" for name, value in vars(block).items() if name != "weights"))
-    yield _text(", ".join(f"{package} {version(package)}" for package in _PACKAGES))
+        yield paragraph(
+            "; ".join(f"{name}: {value}" for name, value in vars(block).items() if name != "weights")
+        )
+    yield paragraph(", ".join(f"{package} {version(package)}" for package in _PACKAGES))

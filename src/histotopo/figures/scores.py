@@ -36,11 +36,11 @@ def confusion_figure(
         "z": fractions,
         "zmin": 0,
         "zmax": 1,
-        "colorscale": [[0, "#F4EEF3"], [1, "#6E1F60"]],
+        "colorscale": [[0, "#F7F1F6"], [1, "#C46FB4"]],
         "showscale": False,
         "text": text,
         "texttemplate": "%{text}",
-        "textfont": {"size": 16 if len(classes) < 6 else 11},
+        "textfont": {"size": 16 if len(classes) < 6 else 11, "color": "black"},
         "xgap": 2,
         "ygap": 2,
         "hoverinfo": "skip",
@@ -108,11 +108,12 @@ def tradeoff_figure(predictions: Predictions, colours: Colours, roc: bool) -> go
     return figure(traces, *titles, 400, xaxis={"range": [-0.01, 1.01]}, yaxis={"range": [0, 1.02]})
 
 
-def loss_figure(losses: Mapping[str, Sequence[float]], step: str) -> go.Figure:
+def loss_figure(losses: Mapping[str, Sequence[float]], model: str) -> go.Figure:
     traces = [
         _line(name, np.arange(1, len(values) + 1), np.array(values), PALETTE[index % len(PALETTE)])
         for index, (name, values) in enumerate(losses.items())
     ]
+    step = "Epoch" if model == "topoc-cnn" else "Trees"
     return figure(
         traces, step, "Loss on the training rows", 300, showlegend=True, yaxis={"rangemode": "tozero"}
     )

@@ -30,12 +30,15 @@ def best_device() -> str:
 
 
 class _Watcher(xgboost.callback.TrainingCallback):
+    """It keeps the losses of the latest fit, and counts the trees of all."""
+
     def __init__(self, on_loss: OnLoss, device: str, total: int) -> None:
-        self.report = lambda: on_loss(device, self.losses, total)
         self.losses: list[float] = []
+        self.trees = 0
+        self.report = lambda: on_loss(device, self.losses, self.trees / total)
 
     def after_iteration(self, model: xgboost.Booster, epoch: int, evals_log: Any) -> bool:
-        self.losses.append(next(iter(evals_log["train"].values()))[-1])
+        self.losses, self.trees = list(next(iter(evals_log["train"].values()))), self.trees + 1
         self.report()
         return False
 
@@ -82,7 +85,7 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
     booster.set_param({"device": "cpu"})
     details = {
         "device": device,
-        "losses": watcher.losses[-trees:],
+        "losses": watcher.losses,
         "importance": (gains / (gains.sum() or 1)).tolist(),
     }
     return Fitted(bytes(booster.save_raw(SUFFIX)), details)

@@ -11,7 +11,7 @@ SUFFIX = "safetensors"
 
 def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
     def relay(step: Step) -> None:
-        on_loss(step.stage, step.losses["training"], step.total)
+        on_loss(step.stage, step.losses["training"], step.done / step.total)
 
     return apart.call("histotopo.models.network:fit", examples, settings, progress=relay)
 

@@ -23,7 +23,7 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
-    on_loss("CPU", [], 1)
+    on_loss("CPU", [], 0)
     vectors, labels, method = examples.inputs.vectors, examples.labels, settings.method
     scaling = Scaling.fit(vectors, examples.inputs.widths)
     weights = np.array(method.weights if isinstance(method, Blend) else [1.0])

@@ -26,7 +26,9 @@ BACKBONES = {
 BEST_FEATURES = (50, 100, 200, 400)
 BRANCHES = (0, 64, 128, 256)
 
-OnLoss = Callable[[str, list[float], int], None]  # the device, the losses so far, and how many there will be
+OnLoss = Callable[
+    [str, list[float], float], None
+]  # the device, the losses so far, and the share that is done
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
@@ -55,23 +56,17 @@ class Trial:
         inputs = Inputs(
             features.vectors(settings.method), features.widths(settings.method), table["digest"].to_numpy()
         )
-        parts = {f"Fold {number}": fold for number, fold in enumerate(split.folds, 1)}
-        work = [(name, *fold) for name, fold in parts.items()] + [
-            ("All rows", split.rows, split.rows[:0])
-        ] * refit
+        work = [(f"Fold {number}", *fold) for number, fold in enumerate(split.folds, 1)]
+        work += [("All rows", split.rows, split.rows[:0])] * refit
         patients, curves = codes(table["patient"]), {}
-        for index, (name, train, test) in enumerate(work):
 
-            def on_loss(
-                device: str, losses: list[float], total: int, name: str = name, index: int = index
-            ) -> None:
-                curves[name] = losses
-                progress(
-                    Step(f"Training on the {device}", index * total + len(losses), len(work) * total, curves)
-                )
+        def on_loss(index: int, device: str, losses: list[float], share: float) -> None:
+            curves[work[index][0]] = losses
+            progress(Step(f"Training on the {device}", int(100 * (index + share) / len(work)), 100, curves))
 
+        for index, (_, train, test) in enumerate(work):
             examples = Examples(inputs.take(train), split.labels[train], patients[train], len(split.classes))
-            fitted = model.fit(examples, settings, on_loss)
+            fitted = model.fit(examples, settings, partial(on_loss, index))
             yield (
                 fitted,
                 model.predict(fitted.model, inputs.take(test), settings) if len(test) else np.empty(0),

@@ -81,7 +81,7 @@ def _umap(features: Features, method: Method, settings: Umap, progress: Progress
     # Exact neighbours take less time than compiling UMAP's own approximate search.
     found = np.c_[np.arange(count), nearest_to_each(points, points, k - 1, others, method.distance)]
     distances = pair_distances(points, found, method.distance)
-    progress(Step("Laying out the map with UMAP", 0, 1))
+    progress(Step("Laying out the map with UMAP, which takes a minute or two the very first time", 0, 1))
     with warnings.catch_warnings(action="ignore"):
         from umap import UMAP
 

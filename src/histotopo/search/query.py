@@ -19,6 +19,7 @@ from histotopo.search.space import placed
 from histotopo.topology.vectors import Vectors
 
 _TILES_PER_SLIDE = 5
+_REMOTE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +116,28 @@ def search(
     table = features.table.iloc[rows].assign(distance=distances)
     return Matches(
         query, vector, table, int(eligible.sum()), None if same_patient else query.patient, space.weights
+    )
+
+
+def remoteness(features: Features, matches: Matches, method: Method, same_patient: bool) -> float:
+    """How many times farther the query lies from its results than its nearest result does from its own."""
+    row = matches.table.index[0]
+    if not (eligible := query_from_row(features, row).eligible(features.table, same_patient)).any():
+        return 1.0
+    space, points = placed(features, method, matches.query.row)
+    ours = matches.table["distance"].mean()
+    usual = nearest(points, points[row], len(matches.table), eligible, space.distance)[1].mean()
+    # Cosine distance grows as the square of the others.
+    return (ours / usual) ** (0.5 if method.distance == "cosine" else 1) if usual else 1.0
+
+
+def remoteness_in_words(features: Features, matches: Matches, method: Method, same_patient: bool) -> str:
+    """Nothing, unless the query is unlike every image."""
+    if (times := remoteness(features, matches, method, same_patient)) < _REMOTE:
+        return ""
+    return (
+        f"No image is close: the query lies {times:.1f} times as far from its results as the nearest of "
+        "them does from its own. Treat them, and their vote, with caution."
     )
 
 

@@ -1,9 +1,10 @@
 """The papers' tables for any dataset: their figure, ours on their split, and ours on unseen patients."""
 
 from dataclasses import asdict
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from histotopo.features.store import Features
 from histotopo.files import read_json, short_hash, write_json
 from histotopo.models.settings import Training
 from histotopo.models.training import Trial
-from histotopo.progress import Progress, silent, titled
+from histotopo.progress import Progress, part_of, silent
 from histotopo.search.evaluate import neighbours, ranking
 from histotopo.studies import papers
 from histotopo.workspace.home import workspace_folder
@@ -51,11 +52,10 @@ def reproduce(
     work = sorted(
         ((part, line) for part in parts for line in lines), key=lambda both: both[1].model == "topoc-cnn"
     )
-    for index, (part, line) in enumerate(work, 1):
-        tables["rows"] += part.rows(
-            line, epochs, titled(progress, f"Row {index} of {len(work)}, {line.table}")
-        )
-        tables["complete"] = index == len(work)
+    tables["notes"] += ["TopOC-CNN's rows were left out."] * (not networks)
+    for index, (part, line) in enumerate(work):
+        tables["rows"] += part.rows(line, epochs, part_of(progress, "Building the tables", index, len(work)))
+        tables["complete"] = index + 1 == len(work)
         write_json(_path(selection.source), tables)
     return tables
 
@@ -69,22 +69,35 @@ def stored_tables(source: Source) -> Tables | None:
         return None
 
 
-def as_text(tables: Tables) -> dict[str, pd.DataFrame]:
-    """By its name, each table as it is shown."""
-    shown: dict[str, list[dict[str, str]]] = {}
+class Shown(NamedTuple):
+    about: str
+    cells: pd.DataFrame
+
+
+def as_text(tables: Tables) -> dict[str, Shown]:
+    """Each table as it is shown, by its title. Those that have figures from the paper come first."""
+    rows: dict[str, list[dict[str, Any]]] = {}
     for row in sorted(tables["rows"], key=lambda row: row["table"].replace("THIR", "Z")):
-        printed = number(row["paper"]) + (
-            "" if row["comparable"] or row["paper"] is None else " (not comparable)"
+        rows.setdefault(row["table"], []).append(row)
+    shown = {}
+    for name in sorted(rows, key=lambda name: all(row["paper"] is None for row in rows[name])):
+        cells, words = pd.DataFrame(map(_cells, rows[name])), [papers.ABOUT[name]]
+        words += ["* Not comparable: the images or the epochs differ."] * any(
+            "*" in each for each in cells["Paper"]
         )
-        shown.setdefault(row["table"], []).append(
-            ({"Magnification": row["magnification"]} if row["magnification"] else {})
-            | {"Model": row["model"], "Score": _TITLES[row["score"]], "Paper": printed}
-            | {
-                "Ours, paper's split": number(row["paper_split"]),
-                "Ours, unseen patients": number(row["unseen_patients"]),
-            }
-        )
-    return {name: pd.DataFrame(rows) for name, rows in shown.items()}
+        words += ["A dash: the paper has no figure here."] * any(row["paper"] is None for row in rows[name])
+        shown[name.replace(" ", ", table ")] = Shown(" ".join(words), cells)
+    return shown
+
+
+def _cells(row: dict[str, Any]) -> dict[str, str]:
+    return ({"Magnification": row["magnification"]} if row["magnification"] else {}) | {
+        "Model": row["model"],
+        "Score": _TITLES[row["score"]],
+        "Paper": number(row["paper"]) + "*" * (row["paper"] is not None and not row["comparable"]),
+        "Ours, paper's split": number(row["paper_split"]),
+        "Ours, unseen patients": number(row["unseen_patients"]),
+    }
 
 
 class _Part:
@@ -114,33 +127,22 @@ class _Part:
 
     def rows(self, line: papers.Line, epochs: int, progress: Progress) -> list[dict[str, Any]]:
         if line.model == "thir":
-            title = f"THIR, K = {line.setting}"
-            ours = {
-                name: split and self._search(split, line.setting, progress)
-                for name, split in self.splits.items()
-            }
+            title, score_on = f"THIR, K = {line.setting}", partial(self._search, line.setting)
         else:
             setting: dict[str, Any] = {"features": line.setting}
             if line.model == "topoc-cnn":
                 setting = {"branch": line.setting, "backbone": line.backbone, "epochs": epochs}
             settings = Training(line.model, **setting)
-            title = settings.title
-            ours = {
-                name: split and self._model(split, settings, progress) for name, split in self.splits.items()
-            }
+            title, score_on = settings.title, partial(self._model, settings)
+        ours = {
+            name: split and score_on(split, part_of(progress, "", index, len(self.splits)))
+            for index, (name, split) in enumerate(self.splits.items())
+        }
         comparable = self.whole and (line.model != "topoc-cnn" or epochs == Training.epochs)
         return [
-            {
-                "table": line.table,
-                "magnification": self.power,
-                "model": title,
-                "score": score,
-                "paper": printed,
-            }
-            | {
-                "comparable": comparable,
-                **{name: as_json((scores or {}).get(score)) for name, scores in ours.items()},
-            }
+            {"table": line.table, "magnification": self.power, "model": title, "score": score}
+            | {"paper": printed, "comparable": comparable}
+            | {name: as_json((scores or {}).get(score)) for name, scores in ours.items()}
             for score, printed in zip_longest(line.scores, line.figures.get(self.source or "", ()))
         ]
 
@@ -153,7 +155,7 @@ class _Part:
             self._note(str(error))
             return None
 
-    def _model(self, split: Split, settings: Training, progress: Progress) -> dict[str, float] | None:
+    def _model(self, settings: Training, split: Split, progress: Progress) -> dict[str, float] | None:
         if settings.model == "topoc-cnn":
             if settings.backbone in self.unavailable:
                 return None
@@ -165,7 +167,7 @@ class _Part:
                 return None
         return Trial(self.features, settings, split).held_out(progress).scores()
 
-    def _search(self, split: Split, k: int, progress: Progress) -> dict[str, float]:
+    def _search(self, k: int, split: Split, progress: Progress) -> dict[str, float] | None:
         ranked = ranking(self.features, split, neighbours(self.features, THIR, split, k, progress))
         scores = ranked.per_query(k)
         guesses = np.where(scores["hit_at_k"] > 0, ranked.truth, ranked.votes(k))

@@ -15,7 +15,7 @@ Vectors = NDArray[np.float32]
 Counts = NDArray[np.integer]
 
 _AREA_TOLERANCE = 0.02
-_UNIT_AREA = 10_000
+UNIT_AREA = 10_000
 _ROWS_PER_THREAD = 2000
 _CLOSED, _QUANTILE = map(GRIDS.index, ("image-closed", "quantile"))
 
@@ -70,7 +70,7 @@ def grid_level(counts: Counts, recipe: Recipe, curve: Curve, step: int) -> int:
 def area_scale(areas: NDArray[np.integer], median_area: float | None, recipe: Recipe) -> NDArray[np.float64]:
     """What each image's counts are multiplied by. Without a median, plain counts stay as they are."""
     if recipe.scaling != "counts":
-        return _UNIT_AREA / (np.full(len(areas), recipe.size**2) if recipe.size else areas)
+        return UNIT_AREA / (np.full(len(areas), recipe.size**2) if recipe.size else areas)
     if median_area is None or recipe.size:
         return np.ones(len(areas))
     factors = median_area / areas

@@ -1,0 +1,33 @@
+"""A query and its results as one HTML file, for a colleague who has no way to the server."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from histotopo.dashboard import access
+from histotopo.dashboard.gallery import Tile
+from histotopo.dashboard.view import View
+from histotopo.figures.documents import document, paragraph, picture_row
+from histotopo.search.query import Query
+
+
+def save_button(view: View, query: Query, tiles: Sequence[Tile], words: Sequence[str]) -> None:
+    """`tiles` starts with the query's."""
+    if query.pixels is not None and not access.is_owner():
+        return  # a saved file has an address for a while, and a guest's upload must have none
+
+    def written() -> bytes:
+        cards = [(tile.jpeg, tile.label, tile.notes, tile.wrong) for tile in tiles]
+        title = f"What looks like {query.name.rpartition('/')[2]} in {view.entry.name}"
+        parts = [picture_row(cards[:1]), *map(paragraph, words), picture_row(cards[1:])]
+        return document(title, parts).encode()
+
+    st.download_button(
+        "Save this answer",
+        written,
+        "answer.html",
+        "text/html",
+        help="One file with the pictures, labels, patient ids and file names.",
+        on_click="ignore",
+        icon=":material/download:",
+    )

@@ -1,0 +1,72 @@
+"""Figures on a page, and saving them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from histotopo.dashboard.controls import csv_button
+from histotopo.dashboard.dialogs import dialog
+from histotopo.figures.style import figure_table, for_print
+
+_PRINT_WIDTH, _PRINT_HEIGHT = 900, 540
+
+
+def chart(
+    figure: go.Figure,
+    key: str,
+    reading: str = "",
+    table: Callable[[], pd.DataFrame] | None = None,
+    **options: Any,
+) -> None:
+    """A figure, over the sentence that says how to read it. `table` is its data, where its points are not."""
+    config = {"displaylogo": False, "modeBarButtons": [["resetScale2d"]]} | options.pop("config", {})
+    with st.container(gap="xxsmall"):
+        st.plotly_chart(figure, config=config, key=f"chart-{key}", **options)
+        with st.container(horizontal=True, horizontal_alignment="right", wrap=False, key=f"under-{key}"):
+            st.caption(reading, width="stretch")
+            if st.button("Save", type="tertiary", icon=":material/download:", key=f"save-{key}"):
+                _save(
+                    figure, f"{st.session_state['entry'].id}-{key}", table or (lambda: figure_table(figure))
+                )
+
+
+def clickable(
+    figure: go.Figure, key: str, reading: str, chosen: Callable[[dict[str, Any]], None], **options: Any
+) -> None:
+    """`chosen` gets the point that was clicked, before the page runs again."""
+
+    def on_select() -> None:
+        if points := st.session_state[f"chart-{key}"].selection.points:
+            chosen(points[0])
+
+    unfaded = {"marker": {"opacity": 1}}
+    figure.update_traces(unselected=unfaded, selector=lambda trace: trace.type in ("scatter", "bar"))
+    chart(figure, key, reading, on_select=on_select, selection_mode="points", **options)
+
+
+@dialog("Save this figure", "large")
+def _save(figure: go.Figure, name: str, table: Callable[[], pd.DataFrame]) -> None:
+    """Only the browser can draw the file, so Plotly's own button makes it; style.css gives that a label."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        kind = st.segmented_control(
+            "Format", ["PNG", "SVG"], default="PNG", required=True, label_visibility="collapsed"
+        )
+        csv_button("Its data, as CSV", table, name)
+    config = {
+        "displayModeBar": True,
+        "displaylogo": False,
+        "modeBarButtons": [["toImage"]],
+        "toImageButtonOptions": {
+            "format": kind.lower(),
+            "filename": name,
+            "scale": 3 if kind == "PNG" else 1,
+        },
+        "plotGlPixelRatio": 3,
+    }
+    with st.container(key=f"print-{kind}"):
+        st.plotly_chart(
+            for_print(figure, 15), width=_PRINT_WIDTH, height=_PRINT_HEIGHT, theme=None, config=config
+        )
