@@ -15,19 +15,23 @@ import numpy as np
 
 from benchmarks.measure import grown, process, report, side_by_side, use_workspace
 from histotopo import open_dataset
+from histotopo.evaluation.splits import make_split
 from histotopo.features.bands import class_bands
 from histotopo.features.extraction import extract
-from histotopo.features.presets import THIR, TOPOC, USUAL
+from histotopo.features.presets import PRESETS, THIR, TOPOC, USUAL
 from histotopo.features.store import load_features
 from histotopo.images.decode import read_image
+from histotopo.jobs.job import running_jobs
 from histotopo.models.results import trained
 from histotopo.models.settings import Training
 from histotopo.models.training import train
+from histotopo.search.evaluate import evaluate_search
 from histotopo.search.layout import pca_layout
 from histotopo.search.query import query_from_row, search
+from histotopo.studies.audit import audit
 from histotopo.workspace.cache import clear_cache
 from histotopo.workspace.registry import Selection, Source
-from histotopo.workspace.runs import Run, list_runs
+from histotopo.workspace.runs import Run, delete_run, list_runs
 from tests.browser import Tab, launch, serve
 from tests.samples import save
 
@@ -95,11 +99,35 @@ def query(tab: Tab) -> float:
     return timed(tab, tab.page.get_by_role("button", name="Random").click, "tiles")
 
 
-def prepared(root: Path) -> Run:
-    """Extracted, and with a run."""
-    extract(open_dataset(root), USUAL)
-    found = [run for run in list_runs()[0] if run.selection.source.path == str(root)]
-    return found[0] if found else train(Selection(Source(str(root))), Training("auto", TOPOC))
+def once(work: Callable[[], object]) -> str:
+    """Of work that leaves its result in the cache."""
+    began = time.perf_counter()
+    work()
+    return f"{time.perf_counter() - began:.1f} s"
+
+
+def command(*arguments: object) -> float:
+    return process("-m", "histotopo", *arguments)[0]
+
+
+def first_work(root: Path) -> tuple[dict[tuple[str, str], str], Run]:
+    """From an empty cache. Each interface gets a recipe of its own, so that none finds another's result."""
+    clear_cache()
+    for run in list_runs()[0]:
+        delete_run(run.id)
+    model = ("--model", "auto", "--preset", "topoc")
+    found = {
+        ("CLI", "`extract`, the first time"): f"{command('extract', root):.1f} s",
+        ("Python", "extracting the other usual recipes"): once(lambda: extract(open_dataset(root), USUAL)),
+        ("CLI", "`evaluate`, with the controls"): f"{command('evaluate', root, '--preset', 'topoc'):.1f} s",
+        ("CLI", "`train --model auto`, with the controls"): f"{command('train', root, *model):.1f} s",
+    }
+    features, other = load_features(open_dataset(root), TOPOC), PRESETS["topoc-code"]
+    split, selection = make_split(features.table), Selection(Source(str(root)))
+    found["Python", "`evaluate_search`"] = once(lambda: evaluate_search(features, other, split))
+    found["Python", "`train`, the same model"] = once(lambda: train(selection, Training("auto", other)))
+    found["Python", "`audit`"] = once(lambda: audit(features))
+    return found, list_runs()[0][0]
 
 
 def in_browser(chromium, home: Path, root: Path) -> dict[str, str]:
@@ -113,12 +141,15 @@ def in_browser(chromium, home: Path, root: Path) -> dict[str, str]:
             taken["resolution to bands"].append(slide(tab, "Resolution", share, "chart"))
             taken["range to bands"].append(slide(tab, "Threshold range", share, "chart"))
         taken["the Map's first picture"].append(visit(tab, "Map", "map"))
-        tab.sees("UMAP 1")
+        found["from there to UMAP"] = once(lambda: tab.sees("UMAP 1"))
         for edge in (0.3, 0.5, 0.7):
             tab.drag((0, 0), (0, 1), (edge, 1), (edge, 0), release=False)
             taken["lasso to gallery"].append(timed(tab, tab.page.mouse.up, "tiles"))
         tab.go("Search")
         taken["query to thumbnails"] = [query(tab) for _ in range(5)]
+        found["Evaluation to its scores"] = once(lambda: (tab.press("Evaluation"), tab.sees("Precision@5")))
+        for job in running_jobs():  # the same at other resolutions
+            job.cancel()
         tab.open(f"{server.url}/results?target=01_TUMOR")
         taken["decision threshold to matrix"] = [
             slide(tab, "Decision", share, "chart") for share in (0.2, 0.8, 0.3, 0.9, 0.1)
@@ -153,10 +184,10 @@ def in_cli(root: Path, run: Run) -> dict[str, str]:
         "extract": (root,),
         "info": (root,),
         "predict": (run.id, image),
+        "report": (root, "--no-umap", "--out", root.with_suffix(".html")),
     }
     return {
-        f"`{name}`": f"{min(process('-m', 'histotopo', name, *rest)[0] for _ in range(2)):.2f} s"
-        for name, rest in commands.items()
+        f"`{name}`": f"{min(command(name, *rest) for _ in range(2)):.2f} s" for name, rest in commands.items()
     }
 
 
@@ -184,24 +215,22 @@ def in_python(root: Path, run: Run) -> dict[str, str]:
 
 def main(kather: str, scratch: str, *counts: str) -> None:
     home, columns = use_workspace(Path(scratch)), []
-    clear_cache()  # so that no map is there yet
     with launch() as chromium:
         for count in counts or (400, 8000, 35_000):
             root = grown(Path(kather), int(count), Path(scratch))
-            run = prepared(root)
+            first, run = first_work(root)
             parts = {
                 "Browser": in_browser(chromium, home, root),
                 "CLI": in_cli(root, run),
                 "Python": in_python(root, run),
             }
-            columns.append(
-                {(part, name): value for part, found in parts.items() for name, value in found.items()}
-            )
+            rows = {(part, name): value for part, found in parts.items() for name, value in found.items()}
+            columns.append(dict(sorted((rows | first).items(), key=lambda row: row[0][0])))
         for key in columns[0]:
             report(*key, *(column[key] for column in columns))
 
         (script := Path(scratch, "empty.py")).write_text(EMPTY)
-        command = [
+        plain = [
             sys.executable,
             "-m",
             "streamlit",
@@ -212,7 +241,7 @@ def main(kather: str, scratch: str, *counts: str) -> None:
         ]
         with (
             serve(
-                home, "--server.headless=true", "--browser.gatherUsageStats=false", command=command
+                home, "--server.headless=true", "--browser.gatherUsageStats=false", command=plain
             ) as server,
             Tab(chromium, server.url) as tab,
         ):
@@ -221,6 +250,8 @@ def main(kather: str, scratch: str, *counts: str) -> None:
                 slide(tab, "Resolution", share, "echo") for share in (0.3, 0.15, 0.35, 0.2, 0.4)
             )
             report("a slider on an empty Streamlit page", f"{empty:.0f} ms")
+        imports = min(process("-c", "import numba.np.arraymath, pandas")[0] for _ in range(2))
+        report("a Python that only imports pandas and Numba", f"{imports:.2f} s")
         mosaic = Path(scratch, "mosaic", "700x460.png")
         tiles = [read_image(path) for path in open_dataset(kather).table["path"][:20]]
         save(mosaic, np.vstack([np.hstack(tiles[at : at + 5]) for at in range(0, 20, 5)])[:460, :700])

@@ -155,7 +155,7 @@ def test_a_query_from_another_dataset_reaches_a_guest_only_once_that_is_shared(c
             guest.sees("vote: fine")
             assert guest.tiles == owner.tiles
             guest.click("Why?", "link")
-            guest.sees("their counts agree")
+            guest.sees("counts of patches agree")
             guest.sees("mine · patient unknown · 0.png")
 
 

@@ -7,7 +7,7 @@ import streamlit as st
 from histotopo.dashboard import access
 from histotopo.dashboard.gallery import Tile
 from histotopo.dashboard.view import View
-from histotopo.figures.documents import document, paragraph, picture_row
+from histotopo.figures.documents import RED_OUTLINE, document, paragraph, picture_row
 from histotopo.search.query import Query
 
 
@@ -19,7 +19,8 @@ def save_button(view: View, query: Query, tiles: Sequence[Tile], words: Sequence
     def written() -> bytes:
         cards = [(tile.jpeg, tile.label, tile.notes, tile.wrong) for tile in tiles]
         title = f"What looks like {query.name.rpartition('/')[2]} in {view.entry.name}"
-        parts = [picture_row(cards[:1]), *map(paragraph, words), picture_row(cards[1:])]
+        text = " ".join([*words, RED_OUTLINE * any(tile.wrong for tile in tiles)])
+        parts = [picture_row(cards[:1]), paragraph(text), picture_row(cards[1:])]
         return document(title, parts).encode()
 
     st.download_button(

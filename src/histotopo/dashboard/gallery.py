@@ -138,4 +138,4 @@ def _patient(patient: str) -> str:
 
 
 def _short_name(row: dict[str, Any]) -> str:
-    return f"at {row['x']:,}, {row['y']:,}" if "slide" in row else row["name"].rpartition("/")[2]
+    return f"x {row['x']}, y {row['y']}" if "slide" in row else row["name"].rpartition("/")[2]

@@ -19,6 +19,7 @@ from histotopo.features.methods import Blend, Method, recipes_of
 from histotopo.features.presets import describe
 from histotopo.features.store import Features
 from histotopo.figures.curves import Line, stretches_of, vectors_figure
+from histotopo.figures.documents import RED_OUTLINE
 from histotopo.figures.pictures import box_figure
 from histotopo.figures.style import ACCENT, PALETTE, plural
 from histotopo.images.thumbnail import boxed, thumbnail
@@ -27,7 +28,6 @@ from histotopo.search.regions import require_window, search_regions
 from histotopo.topology.windows import WINDOWS, Windows, snapped
 
 _MOST_CURVES = 10
-_RED = "A red outline marks a result whose class is not the query's."
 
 
 def of_image(view: View, features: Features, method: Method, k: int, same_patient: bool) -> None:
@@ -48,7 +48,7 @@ def of_image(view: View, features: Features, method: Method, k: int, same_patien
     if remote := remoteness_in_words(features, matches, method, same_patient):
         st.warning(remote)
     with header:
-        words = [f"The nearest {among}, by the recipe {describe(method)}.", remote, _RED]
+        words = [f"The nearest {among}, by the recipe {describe(method)}.", remote]
         answers.save_button(view, query, tiles, words)
     if isinstance(method, Blend):
         st.caption(f"Weights: {in_words(dict(zip(method.names, matches.weights, strict=True)))}.")
@@ -89,10 +89,10 @@ def of_region(view: View, windows: Windows, k: int, same_patient: bool) -> None:
     st.markdown("**Nearest regions**, the best of each image")
     jpeg = boxed(thumbnail(pixels), np.array(corner), windows.side, pixels.shape[1])
     tiles = [replace(tile, jpeg=jpeg), *_results(view, query, results, {}, corner)]
-    if query.label is not None:
-        st.caption(_RED)
+    if any(each.wrong for each in tiles):
+        st.caption(RED_OUTLINE)
     with header:
-        words = [f"The regions of {windows.side} pixels that are nearest to the one in the green box.", _RED]
+        words = [f"The regions of {windows.side} pixels that are nearest to the one in the green box."]
         answers.save_button(view, query, tiles, words)
 
 
@@ -163,5 +163,5 @@ def _curves(view: View, features: Features, method: Method, matches: Matches) ->
         vectors_figure(Line("query", matches.vector, ACCENT), others, stretches, 270),
         "curves",
         f"The thick line is the query and the thin ones its nearest {plural(len(others), 'result')}: the "
-        f"closer the curves, the smaller the distance. {_RED}",
+        f"closer the curves, the smaller the distance. {RED_OUTLINE}",
     )

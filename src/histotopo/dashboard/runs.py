@@ -34,6 +34,7 @@ def title_of(run: Run) -> str:
         run.name,
         f"{run.record['split']['name']} split",
         selection.magnification,
+        (seed := run.record["settings"]["seed"]) and f"seed {seed}",
         *selection.where,
         f"{made:%d %b %H:%M:%S}",
     )

@@ -130,15 +130,12 @@ def _similarity(view: View, slide: str, main: Any, side: Any) -> Heat:
         method = recipes.choose_recipe("topoc")
     with main:
         features = require_features(view, method)
-        if (
-            "image" not in st.query_params
-            and "tile" in st.query_params
-            and not st.session_state.get("upload")
-        ):
-            navigation.set_parameters(image=st.query_params["tile"])
+        if not (st.query_params.keys() & {"image", "borrowed"} or st.session_state.get("upload")):
+            own = features.table["name"][features.table["slide"] == slide]
+            navigation.set_parameters(image=st.query_params.get("tile") or next(iter(own), None))
         query = choose_image(view, features)
     with shown, st.container(gap="xxsmall", width=130):
-        st.markdown("**Query**, in red")
+        st.markdown("**Query**" + ", in red" * query.name.startswith(f"{slide}/"))
         query_tile(view, features, query).show()
     nearness = pd.Series(-distances_to(features, query, method)).rank(pct=True)
     tiles = features.table.assign(value=nearness)

@@ -14,6 +14,7 @@ from histotopo.images.thumbnail import data_url
 
 Card = tuple[bytes | None, str, Sequence[str], bool]  # a JPEG, its label, notes, and whether it is wrong
 
+RED_OUTLINE = "A red outline marks a result whose class is not the query's."
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 1100px; margin: 2rem auto; padding: 0 1rem; }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd; }

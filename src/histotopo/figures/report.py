@@ -22,7 +22,7 @@ from histotopo.features.previews import thumbnails
 from histotopo.features.store import Features
 from histotopo.figures.counts import counts_figure
 from histotopo.figures.curves import MOST_CLASSES, bands_figure
-from histotopo.figures.documents import document, html_chart, html_table, paragraph, picture_row
+from histotopo.figures.documents import RED_OUTLINE, document, html_chart, html_table, paragraph, picture_row
 from histotopo.figures.maps import map_figure
 from histotopo.figures.scores import confusion_figure
 from histotopo.figures.style import UNLABELLED, Colours, colours_for, plural
@@ -171,8 +171,7 @@ def _queries(features: Features, method: Method, contents: Contents) -> Iterator
     table = features.table
     yield "<h2>Sample queries</h2>"
     yield paragraph(
-        "One image of each class, drawn at random, and its nearest from other patients. Red marks another "
-        "class."
+        f"One image of each class, drawn at random, and its nearest from other patients. {RED_OUTLINE}"
     )
     for row in table.sample(frac=1, random_state=0).drop_duplicates("label").index[:MOST_CLASSES]:
         query = query_from_row(features, row)

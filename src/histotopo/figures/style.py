@@ -75,6 +75,7 @@ def for_print(drawn: go.Figure, font_size: int) -> go.Figure:
     return go.Figure(drawn).update_layout(
         template=templates["plotly_white"],
         font={"family": "Arial, Helvetica, sans-serif", "size": font_size, "color": "black"},
+        margin_pad=6,
         paper_bgcolor="white",
         plot_bgcolor="white",
     )

@@ -17,14 +17,13 @@ def agreement(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def likeness_in_words(first: np.ndarray, second: np.ndarray, dataset: np.ndarray | None) -> str:
     """Of two (2, 256) Betti curves, beside a dataset's (images, 2, 256). All are counts per area."""
-    shares = [
-        f"**{share:.0%}** in {things}"
-        for share, things in zip(agreement(first, second), _THINGS, strict=True)
-    ]
-    words = f"Over all thresholds, their counts agree {' and '.join(shares)}"
+    patches, holes = agreement(first, second)
+    words = f"Their counts of patches agree by **{patches:.0%}**, and of holes by **{holes:.0%}**"
     if dataset is not None:
         patches, holes = np.median(agreement(first, dataset), axis=0)
-        words += f"; with a typical image of this dataset, the left one's agree {patches:.0%} and {holes:.0%}"
+        words += (
+            f". A typical image of this dataset agrees with the left one by {patches:.0%} and {holes:.0%}"
+        )
     if not (gaps := second - first).any():
         return f"{words}."
     dimension, threshold = np.unravel_index(np.abs(gaps).argmax(), gaps.shape)
