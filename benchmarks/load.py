@@ -9,8 +9,11 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from benchmarks.interfaces import prepared, query, slide, visit
+from benchmarks.interfaces import query, slide, visit
 from benchmarks.measure import grown, report, use_workspace
+from histotopo import open_dataset
+from histotopo.features.extraction import extract
+from histotopo.features.presets import USUAL
 from histotopo.jobs.requests import training_job
 from histotopo.models.settings import Training
 from histotopo.workspace.registry import Selection, Source
@@ -41,7 +44,7 @@ def explore(link: str, visitor: int, seconds: float) -> list[float]:
 
 def main(kather: str, scratch: str, seconds: str = "300") -> None:
     home, root = use_workspace(Path(scratch)), grown(Path(kather), 8000, Path(scratch))
-    prepared(root)
+    extract(open_dataset(root), USUAL)
     job = training_job(Selection(Source(str(root))), Training())
     with serve(home, root, "--share", "--address", "127.0.0.1") as server, ThreadPoolExecutor(10) as pool:
         for visitors, length in ((1, 60), (10, float(seconds))):

@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 
@@ -40,3 +42,12 @@ def test_examples(page, cohort, tmp_path, monkeypatch):
 def test_links(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_benchmarks_that_the_manual_names_can_be_imported():
+    named = set(
+        re.findall(r"python -m (benchmarks\.\w+)", "".join(page.read_text("utf-8") for page in PAGES))
+    )
+    assert len(named) > 1
+    # In a process of its own, since one of them imports torch.
+    subprocess.run([sys.executable, "-c", f"import {', '.join(named)}"], cwd=ROOT, check=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import streamlit as st
 
 from histotopo.dashboard import access, contents, jobs, navigation, scores
-from histotopo.dashboard.dialogs import dialog, let_close
+from histotopo.dashboard.dialogs import dialog
 from histotopo.dashboard.pickers import ON_THE_HOST, choose_columns, choose_folder, choose_table
 from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import listed
@@ -74,6 +74,7 @@ def _upload() -> str:
     return stored.get(key, "")
 
 
+@st.fragment(run_every=1)  # a job's end does not run a dialog again
 def _download() -> None:
     for name, public in PUBLIC.items():
         with st.container(border=True):
@@ -83,7 +84,6 @@ def _download() -> None:
                 if st.button(f"Open {public.title}", type="primary"):
                     navigation.open_dataset(add_entry(Source(done["path"])).id)
             else:
-                let_close()  # the page shows the new dataset when its download ends
                 jobs.offer(job, f"Download {public.title}")
     st.caption(plain(UBC_OCEAN))
 

@@ -23,12 +23,12 @@ def dialog(
             with shown_errors():
                 draw(*arguments, **named)
 
-        return st.dialog(title, width=width, on_dismiss=let_close)(opened)
+        return st.dialog(title, width=width, on_dismiss=_closed)(opened)
 
     return decorate
 
 
-def let_close() -> None:
+def _closed() -> None:
     st.session_state["dialog"] = None
 
 

@@ -13,7 +13,7 @@ from histotopo.features.presets import TOPOC, describe
 
 MODELS = {"topoc-1": "TopOC-1", "topoc-cnn": "TopOC-CNN", "auto": "Auto"}
 ABOUT = {
-    "topoc-1": "The paper's XGBoost on Betti curves. Quick, and it can say which thresholds it relies on.",
+    "topoc-1": "The paper's XGBoost on Betti curves. It can say which thresholds it relies on.",
     "topoc-cnn": "The paper's frozen image network with a topological branch. Choose it to compare with "
     "the paper.",
     "auto": "Stain, structure and a backbone, weighed on your training patients. Suits unseen patients.",
