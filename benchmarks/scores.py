@@ -3,12 +3,13 @@
 import io
 import sys
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageFilter
 
-from benchmarks.measure import report, use_workspace
+from benchmarks.measure import grown, report, use_workspace
 from histotopo import open_dataset
 from histotopo.evaluation.classification import difference
 from histotopo.evaluation.intervals import number, span
@@ -27,6 +28,7 @@ from histotopo.search.query import query_from_row
 from histotopo.search.regions import search_regions
 from histotopo.search.space import placed
 from histotopo.topology.windows import WINDOWS, Windows
+from histotopo.workspace.home import workspace_folder
 
 CONTROLS = {control.title: control for control in (Control("colour"), Control("stains"))}
 
@@ -74,15 +76,20 @@ def models(sets: list[Features]) -> None:
 
 
 def branch(sets: list[Features]) -> None:
-    for split in ("image", "patient"):
-        vanilla, joined = (held_out(sets[0], Training("topoc-cnn", branch=size), split) for size in (0, 256))
+    for backbone, split in product(BACKBONES, ("image", "patient")):
+        settings = (Training("topoc-cnn", backbone=backbone, branch=size) for size in (0, 256))
+        vanilla, joined = (held_out(sets[0], each, split) for each in settings)
         scores = (number(each.scores()["balanced_accuracy"]) for each in (vanilla, joined))
-        report(
-            BACKBONES[Training.backbone],
-            split,
-            *scores,
-            cell(difference(vanilla, joined), "balanced_accuracy"),
-        )
+        report(BACKBONES[backbone], split, *scores, cell(difference(vanilla, joined), "balanced_accuracy"))
+
+
+def sizes(sets: list[Features]) -> None:
+    """A corner of 2,000 Kather tiles, at sizes that no preset was shaped on."""
+    for side in (50, 96):
+        root = grown(sets[1].dataset.root, 2000, workspace_folder().parent, side)
+        features = Features(extract(open_dataset(root)))
+        methods = (PRESETS[name] for name in ("thir", "robust", "backbone", "auto"))
+        report(side, *(cell(searched(features, method), "precision_at_k") for method in methods))
 
 
 def ablation(sets: list[Features]) -> None:
@@ -176,7 +183,7 @@ def regions(sets: list[Features]) -> None:
 def main(breakhis: str, kather: str, scratch: str, *parts: str) -> None:
     use_workspace(Path(scratch))
     sets = [Features(extract(open_dataset(root))) for root in (breakhis, kather)]
-    for part in (search, models, ablation, changes, regions, branch):
+    for part in (search, models, ablation, changes, regions, sizes, branch):
         if not parts or part.__name__ in parts:
             print(f"\n{part.__name__}")
             part(sets)

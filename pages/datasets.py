@@ -11,7 +11,7 @@ from histotopo.dashboard.text import plain, shown_errors
 from histotopo.dashboard.view import current_view
 from histotopo.features.measures import measures_of
 from histotopo.features.presets import USUAL
-from histotopo.workspace.home import DEMO_ID
+from histotopo.workspace.registry import DEMO_ID
 
 entry = st.session_state["entry"]
 with st.container(horizontal=True, vertical_alignment="center"):

@@ -4,7 +4,7 @@ import streamlit as st
 
 from histotopo.dashboard import inspection, navigation, recipes, viewer
 from histotopo.dashboard.chooser import choose_image, pick_from_gallery, row_named
-from histotopo.dashboard.controls import sections
+from histotopo.dashboard.controls import clear_button, sections
 from histotopo.dashboard.extraction import require_features
 from histotopo.dashboard.view import current_view
 from histotopo.features.methods import Control
@@ -18,19 +18,9 @@ features = require_features(view, Control("colour"))
 with header:
     images = [choose_image(view, features)]
     if "crop" in st.query_params:
-        st.button(
-            "Whole images",
-            icon=":material/zoom_out_map:",
-            on_click=navigation.set_parameters,
-            kwargs={"crop": None},
-        )
+        clear_button("Whole images", "crop", icon=":material/zoom_out_map:")
     elif "beside" in st.query_params:
-        st.button(
-            "Close the second",
-            icon=":material/close:",
-            on_click=navigation.set_parameters,
-            kwargs={"beside": None},
-        )
+        clear_button("Close the second", "beside", icon=":material/close:")
     elif st.button("Side by side", icon=":material/compare:"):
         pick_from_gallery(view, features, lambda name: navigation.set_parameters(beside=name))
 if "beside" in st.query_params and (row := row_named(features, st.query_params["beside"])) is not None:
@@ -64,7 +54,7 @@ with side:
         },
     )
     if bar:
-        st.button("Clear the outline", on_click=navigation.set_parameters, kwargs={"bar": None}, size="small")
+        clear_button("Clear the outline", "bar", size="small")
     with st.container(horizontal=True):
         navigation.link("search", "Back to its search" if len(panes) > 1 else "Search with it")
         navigation.link("map", "Find it on the map")

@@ -1,6 +1,9 @@
+import contextlib
 import os
 import pickle
 import sqlite3
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -8,7 +11,8 @@ import pytest
 from histotopo import BettiFeatures, Recipe, open_dataset
 from histotopo.features import extraction
 from histotopo.features.store import forget_loaded, load_features
-from histotopo.workspace.cache import cache_bytes, cache_folder, clear_cache
+from histotopo.progress import threaded
+from histotopo.workspace.cache import Cache, cache_bytes, cache_folder, clear_cache, pack
 from tests.samples import save, texture
 
 
@@ -69,3 +73,18 @@ def test_clearing_frees_the_space(cohort):
     clear_cache()
     assert cache_bytes() == 0
     assert_current(cohort)
+
+
+def test_threads_share_it_and_another_process_may_clear_it():
+    def round_trip(number):
+        with Cache() as cache:
+            cache.put([(f"key{number}", pack(bytes([number])))])
+            return cache.get(f"key{number}")[0]
+
+    assert list(threaded(round_trip, range(50), 4)) == list(range(50))
+    subprocess.run([sys.executable, "-m", "histotopo", "cache", "--clear"], check=True)
+    with contextlib.closing(sqlite3.connect(cache_folder() / "cache.db")) as half_made:
+        half_made.execute("PRAGMA journal_mode = wal")
+    with Cache() as cache:
+        assert cache.get("key1") is None
+    assert round_trip(1) == 1

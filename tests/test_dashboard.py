@@ -14,6 +14,7 @@ from histotopo.models.settings import Training
 from histotopo.workspace.registry import Selection, Source
 from tests.browser import Tab, serve
 from tests.samples import save, texture
+from tests.test_jobs import workers
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +131,7 @@ def test_a_dialog_stays_open_when_a_job_ends_behind_it(chromium, server, cohort,
     monkeypatch.setenv("HISTOTOPO_HOME", str(server.home))
     job = training_job(Selection(Source(str(cohort))), Training())
     job.start()
-    (worker,) = (each for each in psutil.Process().children() if str(job.files.folder) in each.cmdline())
+    (worker,) = workers(job)
     worker.suspend()
     try:
         with Tab(chromium, server.url) as tab:

@@ -117,7 +117,7 @@ def test_a_dataset_that_changes_and_moves_while_the_cli_works_beside_the_dashboa
 @pytest.mark.parametrize("stop", ["terminate", "kill"])
 def test_stopping_the_server_leaves_no_process(chromium, home, cohort, stop):
     run("extract", cohort)
-    with serve(home, cohort) as server, Tab(chromium, f"{server.url}/map"):
+    with serve(home, cohort) as server, Tab(chromium, f"{server.url}/map", wait=False):
         children = wait_until(lambda: psutil.Process(server.process.pid).children(recursive=True))
         getattr(server.process, stop)()
 

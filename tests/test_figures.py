@@ -10,7 +10,8 @@ from histotopo.datasets.tiles import Slide
 from histotopo.evaluation.classification import Predictions
 from histotopo.features.bands import class_bands
 from histotopo.figures import bars, counts, curves, maps, pictures, scores
-from histotopo.figures.style import colours_for, figure_table
+from histotopo.figures.saving import figure_table
+from histotopo.figures.style import colours_for
 
 CLASSES = ["a", "b"]
 COLOURS = colours_for(CLASSES)
@@ -51,6 +52,15 @@ FIGURES = {
 def test_plotly_accepts_it(name):
     drawn = FIGURES[name]().to_dict()
     assert len(go.Figure(drawn).data) == len(drawn["data"]) > 0
+
+
+@pytest.mark.parametrize("name", [name for name in FIGURES if name != "box"])
+def test_its_points_can_be_saved(name):
+    assert min(figure_table(FIGURES[name]()).shape) > 0
+
+
+def test_scores_are_saved_with_their_intervals():
+    assert figure_table(FIGURES["intervals"]()).iloc[0].tolist()[1:] == [0.5, "a", 0, 1]
 
 
 def test_a_matrix_is_saved_with_names_and_counts():

@@ -26,6 +26,11 @@ def test_16_bits_are_scaled(tmp_path, name, gray):
         pixels.astype(np.uint16) * 257, interpretation="grey16" if gray else "rgb16"
     ).write_to_file(tmp_path / name)
     np.testing.assert_array_equal(read_image(tmp_path / name), np.broadcast_to(pixels, RGB.shape))
+    pyvips.Image.new_from_array(
+        pixels.astype(np.uint16), interpretation="grey16" if gray else "rgb16"
+    ).write_to_file(tmp_path / name)
+    with pytest.raises(InputError, match="under 256"):
+        read_image(tmp_path / name)
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif", "a.webp"])

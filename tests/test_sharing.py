@@ -1,19 +1,22 @@
 """Every server here binds to loopback."""
 
+import contextlib
 import http.client
 import re
 import shutil
 import subprocess
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
 from histotopo.dashboard import access, gate, jobs
 from histotopo.dashboard.navigation import PAGES
-from histotopo.dashboard.sharing import ROLE_HEADER, SERVING
+from histotopo.dashboard.sharing import ROLE_HEADER, SERVING, Serving
+from histotopo.features.entries import pixel_digest
 from histotopo.jobs.requests import training_job
 from histotopo.models.settings import Training
-from histotopo.workspace.registry import Selection, Source, ensure_entry
+from histotopo.workspace.registry import Selection, Source, add_entry, demo_entry, ensure_entry, remove_entry
 from tests.browser import Tab, free_port, listens, serve, wait_until
 from tests.samples import run, run_json, save, texture, write_cohort
 from tests.test_install import ROOT
@@ -100,6 +103,15 @@ def test_a_guest_sees_only_what_is_shared_and_changes_nothing(chromium, shared):
         tab.sees("Rename or delete")
 
 
+def test_a_folder_that_takes_a_removed_datasets_name_is_not_shared(tmp_path):
+    serving, public = Serving(), add_entry(Source(str(tmp_path / "public" / "images")))
+    serving.add([public])
+    assert serving.entries() == [public]
+    remove_entry(public)
+    assert add_entry(Source(str(tmp_path / "private" / "images"))).id == public.id
+    assert serving.entries() == [demo_entry()]
+
+
 def test_the_server_refuses_a_guests_large_jobs(monkeypatch, cohort):
     monkeypatch.setattr(access, "is_owner", lambda: False)
     job = training_job(Selection(Source(str(cohort))), Training())
@@ -130,11 +142,21 @@ def test_a_link_reproduces_the_view_and_an_upload_stays_private(chromium, shared
             ]
             with Tab(chromium, f"{guest.page.url}&{urlsplit(shared.link('Guest')).query}") as other:
                 assert "mine.png" not in other.tiles
-    assert not list(shared.home.rglob("mine*"))
+    traces = (
+        b"mine.png",
+        pixel_digest(texture(900, 0.7)).encode(),
+        (tmp_path / "mine.png").read_bytes()[-200:],
+    )
+    for path in filter(Path.is_file, shared.home.rglob("*")):
+        with contextlib.suppress(FileNotFoundError):
+            assert not any(each in bytes(path) + path.read_bytes() for each in traces)
 
 
 def test_a_query_from_another_dataset_reaches_a_guest_only_once_that_is_shared(chromium, home, tmp_path):
-    labelled, mine = write_cohort(tmp_path / "labelled"), write_cohort(tmp_path / "mine", 1, 1, (("x", 0.7),))
+    labelled, mine = (
+        write_cohort(tmp_path / "labelled"),
+        write_cohort(tmp_path / "mine", 1, 1, (("fine", 0.7),)),
+    )
     run("extract", mine, "--preset", "thir")
     ensure_entry(Source(str(mine)))
     with (
@@ -144,10 +166,11 @@ def test_a_query_from_another_dataset_reaches_a_guest_only_once_that_is_shared(c
         owner.open(f"{server.url}/search?dataset=mine")
         owner.choose("Look in another dataset", "labelled")
         owner.sees("vote: fine")
-        assert owner.tiles[0] == "x/patient-x0/0.png"
+        assert owner.tiles[0] == "fine/patient-f0/0.png"
+        assert not any("patient-f0" in name for name in owner.tiles[1:])  # that id is in both datasets
         with Tab(chromium, f"{owner.page.url}&{urlsplit(server.link('Guest')).query}") as guest:
             guest.sees("Nearest")
-            assert owner.tiles[0] not in guest.tiles
+            assert guest.tiles[0] == "coarse/patient-c0/0.png"
         owner.click("Copy link")
         assert "token" not in owner.text
         owner.click("Let every guest see")
@@ -156,7 +179,7 @@ def test_a_query_from_another_dataset_reaches_a_guest_only_once_that_is_shared(c
             assert guest.tiles == owner.tiles
             guest.click("Why?", "link")
             guest.sees("counts of patches agree")
-            guest.sees("mine · patient unknown · 0.png")
+            guest.sees("mine · patient-f0 · 0.png")
 
 
 def test_text_stays_text(chromium, shared, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import pyvips
 from PIL import Image
 
 from histotopo import open_dataset
@@ -25,6 +26,18 @@ def test_only_tissue_is_kept_and_in_its_place(tmp_path, background):
     ]
     assert not dataset.skipped
     np.testing.assert_array_equal(read_image(dataset.table["path"][1]), pixels[224:448, 448:672])
+
+
+@pytest.mark.parametrize("name", ["s.png", "s.jpg", "s.tif", "deep.tif"])
+@pytest.mark.parametrize("size", [150, 224])
+def test_a_flat_slide_is_read_in_any_format_at_any_tile_size(tmp_path, name, size):
+    image = pyvips.Image.new_from_file(write_slide(tmp_path / "drawn.png", tissue=(0, 0, 900, 700)))
+    (image.colourspace("rgb16") if name == "deep.tif" else image).write_to_file(tmp_path / name)
+    run("tile", tmp_path / name, "--out", tmp_path / "tiles", "--scanned-at", 20, "--size", size)
+    table, pixels = open_dataset(tmp_path / "tiles").table, read_image(tmp_path / name)
+    assert len(table) == (900 // size) * (700 // size)
+    for path, x, y in table[["path", "x", "y"]].itertuples(index=False):
+        np.testing.assert_array_equal(read_image(path), pixels[y : y + size, x : x + size])
 
 
 def test_black_padding_inside_a_tile_does_not_pass_for_tissue(tmp_path):

@@ -31,15 +31,14 @@ def serve(
     """Run the dashboard."""
     from histotopo.dashboard import launch
 
-    ids: list[str] = []
     for dataset in datasets or ():
         from histotopo.workspace.registry import ensure_entry
 
         entry = ensure_entry(data.source(dataset))
-        if magnification and not ids:
+        if magnification and not launch.SERVING.datasets:
             launch.SERVING.magnification = entry.source.open().magnification_named(magnification.lower())
-        ids.append(entry.id)
-    launch.serve(ids, port, browser, share, address, url)
+        launch.SERVING.add([entry])
+    launch.serve(port, browser, share, address, url)
 
 
 def info(

@@ -7,10 +7,10 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from histotopo.dashboard import gallery, navigation, recipes
+from histotopo.dashboard import gallery, recipes
 from histotopo.dashboard.charts import chart
 from histotopo.dashboard.chooser import pick_from_gallery
-from histotopo.dashboard.controls import bound
+from histotopo.dashboard.controls import bound, clear_button
 from histotopo.dashboard.extraction import require_features
 from histotopo.dashboard.text import shown_errors
 from histotopo.dashboard.view import View
@@ -78,7 +78,7 @@ def overlays(view: View, features: Features) -> None:
         if st.button("Lay an image over it", icon=":material/add:"):
             pick_from_gallery(view, features, add)
         if len(overlaid):
-            st.button("Clear images", on_click=navigation.set_parameters, kwargs={"overlay": None})
+            clear_button("Clear images", "overlay")
     gallery.grid(view, overlaid, "overlay")
 
 

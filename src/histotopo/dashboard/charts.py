@@ -9,7 +9,7 @@ import streamlit as st
 
 from histotopo.dashboard.controls import csv_button
 from histotopo.dashboard.dialogs import dialog
-from histotopo.figures.style import figure_table, for_print
+from histotopo.figures.saving import figure_table, for_print
 
 _PRINT_WIDTH, _PRINT_HEIGHT = 900, 540
 

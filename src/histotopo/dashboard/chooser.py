@@ -5,7 +5,6 @@ In the URL, `image` names one of this dataset's. Without it, `borrowed` names an
 
 import random
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,14 +15,14 @@ from histotopo.dashboard.dialogs import dialog
 from histotopo.dashboard.text import shown_errors
 from histotopo.dashboard.view import View, listed
 from histotopo.features.store import Features
-from histotopo.images.decode import decode_upload, read_image
+from histotopo.images.decode import decode_upload
 from histotopo.images.limits import MAX_UPLOAD_MB, SUFFIXES
 from histotopo.images.thumbnail import thumbnail
-from histotopo.search.query import Query, query_from_pixels, query_from_row
+from histotopo.search.query import Query, query_from_elsewhere, query_from_pixels, query_from_row
 
 
 def choose_image(view: View, features: Features) -> Query:
-    """Draws the three ways to choose. Until one is used, it is the dataset's first image."""
+    """Draws the buttons that choose. Until one is used, it is the dataset's first image."""
     return choose_optional_image(view, features) or query_from_row(features, 0)
 
 
@@ -83,8 +82,7 @@ def _borrowed_query(features: Features) -> Query | None:
     with shown_errors():
         for entry in access.visible_entries():
             if entry.id == id and len(found := (table := listed(entry.source).table)[table["name"] == name]):
-                query = query_from_pixels(features, read_image(found["path"].iloc[0]), name)
-                return replace(query, origin=entry.name)
+                return query_from_elsewhere(features, found.iloc[0], entry.name)
         st.toast("The image in this link is from a dataset that is not here, so another is shown.")
         navigation.set_parameters(borrowed=None)
     return None
@@ -107,7 +105,7 @@ def row_named(features: Features, name: str) -> int | None:
 def query_tile(view: View, features: Features, query: Query) -> gallery.Tile:
     if query.pixels is None:
         return gallery.tiles(view, features.table.iloc[[query.row]].assign(named=True))[0]
-    note = f"patient {query.patient}" if query.patient else "patient unknown"
+    note = gallery.patient_title(query.patient) if query.patient else "patient unknown"
     return gallery.Tile(
         query.name, thumbnail(query.pixels), query.origin, notes=(note, query.name.rpartition("/")[2])
     )

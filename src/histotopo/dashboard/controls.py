@@ -58,6 +58,10 @@ def split_choice(table: pd.DataFrame, **options: Any) -> str:
     )
 
 
+def clear_button(label: str, parameter: str, **options: Any) -> None:
+    st.button(label, on_click=navigation.set_parameters, kwargs={parameter: None}, **options)
+
+
 def csv_button(label: str, table: Callable[[], pd.DataFrame], name: str) -> None:
     """The table is made only when the button is pressed."""
     st.download_button(

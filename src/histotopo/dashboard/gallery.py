@@ -50,7 +50,7 @@ def tiles(view: View, rows: pd.DataFrame) -> list[Tile]:
     `named`, which shows the file's name beside the patient; and for a region, `left`, `top` and `side`."""
     made, records = [], rows.fillna({"label": UNLABELLED}).to_dict("records")
     for row, jpeg in zip(records, thumbnails(rows), strict=True):
-        notes = [] if pd.isna(row["patient"]) else [_patient(row["patient"])]
+        notes = [] if pd.isna(row["patient"]) else [patient_title(row["patient"])]
         if row.get("named") or not notes:
             notes.append(_short_name(row))
         if jpeg and "side" in row:
@@ -133,7 +133,7 @@ def browse(view: View, table: pd.DataFrame, key: str, action: Action = row_links
     gallery(view, table.loc[turn.sort_values(kind="stable").index], key, action=action)
 
 
-def _patient(patient: str) -> str:
+def patient_title(patient: str) -> str:
     return patient if patient.lower().startswith("patient") else f"patient {patient}"
 
 

@@ -2,7 +2,8 @@
 
 While changing pages, Streamlit takes the old page's controls out of the address and puts the new page's
 in, each by a message of its own. The browser makes every one a step, under the old page's path. Links
-already carry the new page's controls (see `navigation.link`), so those messages can be left out.
+already carry the new page's controls (see `navigation.link`), so those messages can be left out. With them
+goes any parameter that a page sets on arrival, until the user next acts.
 """
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send

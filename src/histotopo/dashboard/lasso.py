@@ -14,11 +14,9 @@ from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View
 from histotopo.features.bands import class_bands
 from histotopo.features.methods import Method, recipes_of
-from histotopo.figures.curves import bands_figure
+from histotopo.figures.curves import MOST_CLASSES, bands_figure
 from histotopo.figures.style import ACCENT, NEUTRAL, UNLABELLED, plural
-from histotopo.search.layout import (
-    inside,
-)
+from histotopo.search.layout import inside
 
 COLUMNS = ["name", "label", "patient", "magnification", "map_x", "map_y"]  # that are saved
 _MOST_CORNERS = 40
@@ -73,7 +71,7 @@ def contents(
             f"**{plural(len(chosen), 'image')}** in the lasso"
             + f", of {plural(chosen['patient'].nunique(), 'patient')}" * bool(chosen["patient"].count())
         )
-        st.caption(" · ".join(f"{plain(label)} {count:,}" for label, count in counts[:12].items()))
+        st.caption(" · ".join(f"{plain(label)} {count:,}" for label, count in counts[:MOST_CLASSES].items()))
         gallery.gallery(view, chosen.sample(frac=1, random_state=0), "lasso", 3, lines=2)
     with st.container(horizontal=True, vertical_alignment="center"):
         csv_button("The selection", lambda: chosen[COLUMNS], "selection")

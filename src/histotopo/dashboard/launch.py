@@ -2,24 +2,21 @@
 
 import os
 import socket
-from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from histotopo.dashboard.paths import APP_FOLDER
 from histotopo.dashboard.sharing import LOOPBACK, SERVING, Share, direct_url, is_loopback
 from histotopo.errors import InputError
-from histotopo.workspace.home import DEMO_ID
 
 
 def serve(
-    dataset_ids: Sequence[str],
     port: int,
     browser: bool,
     share: bool = False,
     address: str | None = None,
     url: str | None = None,
 ) -> None:
-    """Serve until interrupted. Visitors start on the first of the datasets, and guests see only those.
+    """Serve what `SERVING` names, until interrupted.
 
     `url` is where a proxy in front of the server is reached.
     """
@@ -36,7 +33,6 @@ def serve(
             f"Port {port} of {address} cannot be used ({os.strerror(error.errno or 0)}). Choose another "
             "with --port."
         ) from error
-    SERVING.datasets = tuple(dict.fromkeys(dataset_ids)) or SERVING.datasets
     options = {"server.port": port, "server.address": address}
     if share or url or not is_loopback(address):
         SERVING.share = Share((url or direct_url(address, port)).rstrip("/"))
@@ -60,7 +56,7 @@ def _prepare_for_guests() -> None:
     """Guests cannot extract, so what their pages need is started for them."""
     from histotopo.features.presets import USUAL
     from histotopo.jobs.requests import extraction_job
-    from histotopo.workspace.registry import Selection, ensure_demo
+    from histotopo.workspace.registry import DEMO_ID, Selection, ensure_demo
 
     for entry in SERVING.entries():
         if entry.id == DEMO_ID:

@@ -19,11 +19,11 @@ def copy_link(entry: Entry) -> None:
         parameters.pop("borrowed", None)
     lender = parameters.get("borrowed", [""])[0].partition("/")[0]
     needed = [entry, *(each for each in access.visible_entries() if each.id == lender != entry.id)]
-    unshared = [each for each in needed if each.id not in SERVING.datasets]
+    unshared = [each for each in needed if each not in SERVING.entries()]
 
     def share() -> None:
         access.require_owner()
-        SERVING.datasets += tuple(each.id for each in unshared)
+        SERVING.add([*SERVING.entries(), *unshared])
 
     if SERVING.share is None:
         st.write("This link works on this computer only.")

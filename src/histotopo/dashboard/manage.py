@@ -10,8 +10,7 @@ from histotopo.features.presets import all_methods
 from histotopo.jobs.job import running_jobs
 from histotopo.jobs.requests import REPORT, report_job
 from histotopo.workspace.cache import cache_bytes, clear_cache
-from histotopo.workspace.home import DEMO_ID
-from histotopo.workspace.registry import Entry, remove_entry
+from histotopo.workspace.registry import DEMO_ID, Entry, remove_entry
 from histotopo.workspace.runs import list_runs
 
 

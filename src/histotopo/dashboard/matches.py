@@ -141,7 +141,7 @@ def _results(
             pair["crop"] = "_".join(map(str, (row["side"], *corner, row["left"], row["top"])))
         gallery.links(row["name"], key, why=pair, box=box)
 
-    wrong = results["label"].notna() & (results["label"] != query.label) & (query.label is not None)
+    wrong = query.mismatches(results["label"])
     notes = [
         "the query's own image" if row == query.row else f"distance {distance:,.{1 if distance > 10 else 3}f}"
         for row, distance in results["distance"].items()

@@ -2,13 +2,12 @@
 
 import secrets
 import socket
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlsplit
-
-from histotopo.workspace.home import DEMO_ID
 
 if TYPE_CHECKING:
     from histotopo.workspace.registry import Entry
@@ -42,16 +41,23 @@ class Share:
 
 @dataclass
 class Serving:
-    datasets: tuple[str, ...] = (DEMO_ID,)  # the ids of all that a guest sees. Pages start on the first.
+    # All that a guest sees, and pages start on the first. With its path, since an id can be used again.
+    datasets: dict[str, str] = field(default_factory=dict)
     magnification: str | None = None  # that pages start on
     share: Share | None = None
 
+    def add(self, entries: Iterable["Entry"]) -> None:
+        self.datasets = self.datasets | {entry.id: entry.source.path for entry in entries}
+
     def entries(self) -> list["Entry"]:
         """Of `datasets`, those that are still there; or else the demo."""
-        from histotopo.workspace.registry import demo_entry, list_entries
+        from histotopo.workspace.registry import Source, demo_entry, list_entries
 
         known = {entry.id: entry for entry in [*list_entries(), demo_entry()]}
-        return [known[id] for id in self.datasets if id in known] or [demo_entry()]
+        found = [
+            known[id] for id, path in self.datasets.items() if id in known and known[id].owns(Source(path))
+        ]
+        return found or [demo_entry()]
 
     def first_magnification(self, offered: list[str]) -> str:
         return self.magnification if self.magnification in offered else offered[0]

@@ -8,8 +8,7 @@ from histotopo.dashboard.sharing import SERVING
 from histotopo.dashboard.view import View, listed, magnification_choices, open_view
 from histotopo.datasets.dataset import TASKS
 from histotopo.errors import explain
-from histotopo.workspace.home import DEMO_ID
-from histotopo.workspace.registry import Entry, ensure_demo
+from histotopo.workspace.registry import DEMO_ID, Entry, ensure_demo
 
 
 def show() -> None:

@@ -17,8 +17,7 @@ from histotopo.evaluation.splits import Split, check_split
 from histotopo.features.extraction import as_read
 from histotopo.features.store import Features, forget_loaded
 from histotopo.figures.style import Colours, colours_for
-from histotopo.workspace.home import DEMO_ID
-from histotopo.workspace.registry import Entry, Selection, Source
+from histotopo.workspace.registry import DEMO_ID, Entry, Selection, Source
 
 
 @dataclass(eq=False)

@@ -66,7 +66,11 @@ def match_labels(
         pd.DataFrame({role: table.rows[name] for role, name in chosen.items()}, index=cells.index)
     )
     extras = table.rows.drop(columns=list(set(table.columns.values()))).add_prefix(EXTRA)
-    finder, places, lost = _Finder(names, root, zeros_kept=cells.str.match(r"0\d").any()), {}, []
+    finder, places, lost = (
+        _Finder(names, root, zeros_kept=cells.str.contains(r"(?:^|[/\\])0\d").any()),
+        {},
+        [],
+    )
     for number, cell in cells.fillna("").items():
         found = finder.find(cell)
         if len(found) > 1:

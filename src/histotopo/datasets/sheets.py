@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,7 @@ from histotopo.errors import InputError
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 MAX_BYTES = 500 * 2**20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that spreadsheets save in
-_FAILED_FORMULAS = {
-    "#N/A",
-    "#REF!",
-    "#VALUE!",
-    "#NAME?",
-    "#DIV/0!",
-    "#NUM!",
-    "#NULL!",
-}  # no one's label or id
+_FAILED_FORMULA = re.compile(r"#(N/[ABD]|NV|[A-Z/0]+[!?])")  # in English, and most other languages
 _END = "end"
 
 Grid = list[list[str]]
@@ -39,7 +32,7 @@ def _clean(cell: object) -> str:
     text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b")
-    return "" if text.strip() in _FAILED_FORMULAS else text.strip()
+    return "" if _FAILED_FORMULA.fullmatch(text.strip()) else text.strip()
 
 
 def _sheets(path: Path) -> dict[str, list[list[Any]]]:

@@ -30,7 +30,7 @@ def pixel_digest(rgb: np.ndarray) -> str:
 
 
 def file_key(path: str) -> str:
-    return f"file2:{path}"
+    return f"file3:{path}"
 
 
 def decode_record(stored: bytes | None, stamp: str) -> FileRecord | None:

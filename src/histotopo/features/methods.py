@@ -26,6 +26,8 @@ class Backbone:
     def __post_init__(self) -> None:
         require_choice("distance", self.distance, DISTANCES)
         if self.weights is not None:
+            if ":" in self.name:  # timm would load the name's own weights, and ignore the file
+                raise InputError(f"{self.name} brings its own weights. With a file, give a plain timm name.")
             object.__setattr__(self, "weights", str(Path(self.weights).expanduser().absolute()))
 
     @property

@@ -116,9 +116,9 @@ def _pixels(images: list[Any], at: int) -> Pixels:
             with _LOADING:
                 image.load()
                 image = upright(image)
-            return from_pillow(image)
+            return require_full_range(from_pillow(image), image.mode.startswith("I;16"))
         if np.ndim(image) < 2:
             raise InputError(f"Expected a path, a Pillow image or an array of pixels; got {image!r:.60}.")
-        return from_array(require_full_range(np.asarray(image)))
+        return require_full_range(from_array(image), np.asarray(image).dtype == np.uint16)
     except (ValueError, OSError, AssertionError) as error:  # the last is Pillow's, for a file that is closed
         raise InputError(f"Image {at} cannot be read: {str(error) or 'its file is closed'}") from error

@@ -9,7 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from histotopo.features.export import csv_bytes
-from histotopo.figures.style import figure_table, for_print
+from histotopo.figures.saving import figure_table, for_print
 from histotopo.images.thumbnail import data_url
 
 Card = tuple[bytes | None, str, Sequence[str], bool]  # a JPEG, its label, notes, and whether it is wrong

@@ -177,6 +177,7 @@ def _queries(features: Features, method: Method, contents: Contents) -> Iterator
         query = query_from_row(features, row)
         if query.eligible(table, False).any():
             rows = pd.concat([table.loc[[row]], search(features, query, method).table])
+            rows["wrong"] = query.mismatches(rows["label"])
             yield _strip(rows.fillna({"label": UNLABELLED}), contents)
 
 
@@ -189,7 +190,7 @@ def _strip(rows: pd.DataFrame, contents: Contents) -> str:
             notes.append(
                 row["name"].rpartition("/")[2] if pd.isna(row["patient"]) else f"patient {row['patient']}"
             )
-        cards.append((jpeg, row["label"], notes, row["label"] != rows["label"].iloc[0]))
+        cards.append((jpeg, row["label"], notes, row["wrong"]))
     return picture_row(cards)
 
 

@@ -173,6 +173,8 @@ def intervals_figure(rows: Sequence[Mapping[str, Any]], title: str, chance: floa
             "color": faded(NEUTRAL, 0.8),
             "thickness": 1.5,
         },
+        "customdata": np.c_[low, high],
+        "meta": ["Interval's low end", "Interval's high end"],
         "hovertemplate": "%{y}: %{x:.3f}<extra></extra>",
     }
     line = {"type": "line", "x0": chance, "x1": chance, "yref": "paper", "y0": 0, "y1": 1}

@@ -66,7 +66,7 @@ def decode(data: bytes) -> Pixels:
             raise UnreadableImage(_TOO_LARGE)
         if _is_plain_png(image, data):
             return _decode_png(data)
-        return from_pillow(upright(image))
+        return require_full_range(from_pillow(upright(image)), _has_16_bits(image, data))
     except (UnreadableImage, MemoryError, ImportError):
         raise
     except UnidentifiedImageError as error:
@@ -82,16 +82,16 @@ def upright(image: Image.Image) -> Image.Image:
     return ImageOps.exif_transpose(image) if turned else image
 
 
-def require_full_range(pixels: np.ndarray) -> np.ndarray:
-    """8-bit values in 16-bit storage would be scaled to black."""
-    if pixels.dtype == np.uint16 and 0 < pixels.max(initial=0) < 256:
+def require_full_range(pixels: Pixels, had_16_bits: bool) -> Pixels:
+    """8-bit values in 16-bit storage are scaled to black."""
+    if had_16_bits and not pixels.any():
         raise UnreadableImage("16-bit pixels that all lie under 256; convert them to 8 bits")
     return pixels
 
 
 def from_pillow(image: Image.Image) -> Pixels:
     if image.mode.startswith("I;16"):  # Pillow's own conversion clips
-        return from_array(require_full_range(np.asarray(image).astype(np.uint16)))
+        return from_array(np.asarray(image).astype(np.uint16))
     if image.mode in ("I", "F"):
         raise UnreadableImage(
             "signed, 32-bit or floating-point pixels have no fixed range; save as 8 or 16 bits"
@@ -117,6 +117,13 @@ def from_array(array: ArrayLike) -> Pixels:
     if pixels.shape[2] == 4:
         return from_pillow(Image.fromarray(pixels))
     return pixels if pixels.shape[2] == 3 else np.repeat(pixels, 3, axis=2)
+
+
+def _has_16_bits(image: Image.Image, data: bytes) -> bool:
+    """Pillow's mode does not tell: it reads 16-bit colour as 8."""
+    if image.format == "PNG":
+        return data[_PNG_DEPTH_AT] == 16
+    return 16 in getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, ())
 
 
 def _is_plain_png(image: Image.Image, data: bytes) -> bool:

@@ -26,9 +26,8 @@ BACKBONES = {
 BEST_FEATURES = (50, 100, 200, 400)
 BRANCHES = (0, 64, 128, 256)
 
-OnLoss = Callable[
-    [str, list[float], float], None
-]  # the device, the losses so far, and the share that is done
+# Given the device, the losses so far, and the share that is done.
+OnLoss = Callable[[str, list[float], float], None]
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,10 @@ class Query:
         """Its name in the dataset. An image from outside has none."""
         return self.name if self.pixels is None else None
 
+    def mismatches(self, labels: pd.Series) -> pd.Series:
+        """Which results are known to be of another class."""
+        return labels.notna() & (labels != self.label) & (self.label is not None)
+
     def vector(self, features: Features, method: Method) -> Vectors:
         if self.pixels is None:
             return features.vectors(method)[self.row]
@@ -95,6 +99,19 @@ def query_from_pixels(features: Features, pixels: np.ndarray, name: str) -> Quer
     return replace(query, patient=known.kather_slide(name) if layout == known.KATHER else None)
 
 
+def query_from_elsewhere(features: Features, image: pd.Series, origin: str) -> Query:
+    """A row of another dataset. Where this one has the same patient id, it is taken for the same person."""
+    query = query_from_pixels(features, read_image(image["path"]), image["name"])
+    label, patient, magnification = _facts(image)
+    return replace(
+        query,
+        origin=origin,
+        label=query.label or (label if label in features.dataset.classes else None),
+        patient=query.patient or patient,
+        magnification=query.magnification or magnification,
+    )
+
+
 def query_from_file(features: Features, path: Path) -> Query:
     query = query_from_pixels(features, read_image(path), path.name)
     for row in np.flatnonzero(features.table["digest"] == query.digest):
@@ -122,7 +139,11 @@ def search(
 def remoteness(features: Features, matches: Matches, method: Method, same_patient: bool) -> float:
     """How many times farther the query lies from its results than its nearest result does from its own."""
     row = matches.table.index[0]
-    if not (eligible := query_from_row(features, row).eligible(features.table, same_patient)).any():
+    nearest_result, table = query_from_row(features, row), features.table
+    eligible = (
+        nearest_result.eligible(table, same_patient) & (table["digest"] != nearest_result.digest).to_numpy()
+    )
+    if not eligible.any():
         return 1.0
     space, points = placed(features, method, matches.query.row)
     ours = matches.table["distance"].mean()

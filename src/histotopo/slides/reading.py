@@ -13,6 +13,8 @@ from histotopo.slides.tissue import is_tissue
 
 THUMBNAIL_SIDE = 1600
 MAX_SIDE = 500_000
+_ROWS_AT_ONCE = 16  # libvips keeps many copies of whatever is fetched
+_DEPTHS = {"uchar": np.uint8, "ushort": np.uint16}
 # Microns a pixel. Outside these it is a printer's resolution, not a microscope's.
 _FINEST, _COARSEST = 0.05, 5.0
 
@@ -118,12 +120,23 @@ class _Flat:
             self.image if self.image.interpretation in ("srgb", "rgb16") else self.image.colourspace("srgb")
         )
         step, rows = max(1, max(self.size) // (2 * THUMBNAIL_SIDE)), range(0, height, span)
+        # One region for all strips: separate crops read ahead, and the next asks for rows that are gone.
+        region, depth = pyvips.Region.new(image), _DEPTHS.get(image.format)
+        if depth is None:
+            raise InputError(
+                f"{self.path} has signed, 32-bit or floating-point pixels. Save it in 8 or 16 bits."
+            )
         for row, y in enumerate(rows):
             on_row(row, len(rows))
-            try:
-                strip = image.crop(0, y, width, min(span, height - y)).numpy().reshape(-1, width, image.bands)
-            except pyvips.Error as error:
-                raise InputError(f"{self.path} is truncated or damaged.") from error
+            strip = np.empty((min(span, height - y), width, image.bands), depth)
+            for top in range(0, len(strip), _ROWS_AT_ONCE):
+                part = strip[top : top + _ROWS_AT_ONCE]
+                try:
+                    part[:] = np.frombuffer(region.fetch(0, y + top, width, len(part)), depth).reshape(
+                        part.shape
+                    )
+                except pyvips.Error as error:
+                    raise InputError(f"{self.path} is truncated or damaged.") from error
             if len(sample := strip[-y % step :: step, ::step]):
                 self._small.append(from_array(sample.copy()))
             for x in range(0, width - span + 1 if len(strip) == span else 0, span):

@@ -1,6 +1,7 @@
 """The cache: bytes under text keys. Everything in it can be computed again."""
 
 import shutil
+import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import diskcache
-from diskcache.core import DBNAME, MODE_RAW
+from diskcache.core import MODE_RAW
 
 from histotopo.workspace.home import workspace_folder
 
@@ -49,12 +50,12 @@ class Cache:
     """
 
     def __init__(self) -> None:
-        folder = cache_folder()
-        with suppress(FileNotFoundError):
-            if (folder / DBNAME).stat().st_size:
-                self._store = _shared_store(folder)
-                return
-        self._store = _new_store(folder)  # it is new, or has been cleared
+        self._store = _shared_store(folder := cache_folder())
+        try:
+            self._store.get("")
+        except sqlite3.DatabaseError:  # it has been cleared since, and has no tables; or it is damaged
+            self._store.close()
+            self._store = _new_store(folder)
 
     def __enter__(self) -> Self:
         return self
@@ -78,7 +79,7 @@ class Cache:
 
     def put(self, entries: Iterable[tuple[str, bytes]]) -> None:
         """Store values that went through `pack`, all or none."""
-        entries = iter(entries)
+        entries = iter(list(entries))  # whatever makes them stays out of the transaction
         with self._store.transact(retry=True):
             while batch := list(islice(entries, _KEYS_AT_ONCE)):
                 rows = ",".join([f"(?, 1, {MODE_RAW}, ?)"] * len(batch))

@@ -5,8 +5,6 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
-DEMO_ID = "demo"  # of the dataset that every workspace has
-
 
 def workspace_folder(*parts: str) -> Path:
     """A folder in the workspace, made if need be. Only the user can enter a new workspace."""

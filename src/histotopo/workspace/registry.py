@@ -12,9 +12,10 @@ from histotopo.datasets.dataset import Dataset, folder_path, open_dataset
 from histotopo.datasets.levels import parse_roles
 from histotopo.errors import InputError
 from histotopo.files import atomically, read_json, write_json
-from histotopo.workspace.home import DEMO_ID, workspace_folder
+from histotopo.workspace.home import workspace_folder
 
 FORMAT = 1
+DEMO_ID = "demo"
 MAX_NAME = 80
 _PATHS = ("path", "labels", "folds")
 

@@ -1,0 +1,45 @@
+"""A figure as it is saved: for print, or as a table."""
+
+import html
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from histotopo.figures.style import DECORATION
+
+
+def for_print(drawn: go.Figure, font_size: int) -> go.Figure:
+    """Black on white, in a font that every computer has: a saved file cannot bring the page's along."""
+    from plotly.io import templates
+
+    return go.Figure(drawn).update_layout(
+        template=templates["plotly_white"],
+        font={"family": "Arial, Helvetica, sans-serif", "size": font_size, "color": "black"},
+        margin_pad=6,
+        paper_bgcolor="white",
+        plot_bgcolor="white",
+    )
+
+
+def figure_table(drawn: go.Figure) -> pd.DataFrame:
+    """What a figure shows, with a row for each point or cell. A trace's `meta` can name its `customdata`."""
+    parts = []
+    for trace in drawn.data:
+        if trace.meta == DECORATION:
+            continue
+        points = {"series": trace.name or None, "x": trace.x, "y": trace.y}
+        if trace.type == "heatmap":
+            # A matrix is drawn as places and shares, and keeps its names and counts in `meta`.
+            cells = trace.meta or trace
+            x, y = np.meshgrid(cells["x"], cells["y"])
+            points |= {"x": x.ravel(), "y": y.ravel(), "value": np.ravel(cells["z"])}
+        elif trace.meta:
+            points |= zip(trace.meta, np.transpose(trace.customdata), strict=True)
+        parts.append(pd.DataFrame(points))
+    if not parts:
+        return pd.DataFrame()
+    table = pd.concat(parts, ignore_index=True).map(lambda v: html.unescape(v) if isinstance(v, str) else v)
+    titles = {axis: drawn.layout[f"{axis}axis"].title.text for axis in "xy"}
+    table = table.rename(columns={axis: html.unescape(title) for axis, title in titles.items() if title})
+    return table.dropna(axis=1, how="all")
