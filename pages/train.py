@@ -6,7 +6,7 @@ import streamlit as st
 
 from histotopo.dashboard import jobs, navigation, recipes, runs
 from histotopo.dashboard.controls import bound, split_choice
-from histotopo.dashboard.text import plain
+from histotopo.dashboard.text import plain, shown_errors
 from histotopo.dashboard.view import current_view
 from histotopo.evaluation.intervals import number
 from histotopo.features.presets import AUTO
@@ -47,7 +47,7 @@ with side:
     if model == "topoc-cnn":
         chosen["weights"] = recipes.weights_file("network")
 
-with main:
+with main, shown_errors():
     job = jobs.running_for("train", view.entry.source.path)
     if job:
         trains = job.request["settings"]["model"]

@@ -63,6 +63,10 @@ def test_scores_are_saved_with_their_intervals():
     assert figure_table(FIGURES["intervals"]()).iloc[0].tolist()[1:] == [0.5, "a", 0, 1]
 
 
+def test_a_vector_is_saved_with_its_curves_names():
+    assert figure_table(FIGURES["vectors"]()).iloc[1].tolist() == ["one", "y", 0, POINTS[0, 1]]
+
+
 def test_a_matrix_is_saved_with_names_and_counts():
     assert figure_table(FIGURES["confusion"]()).iloc[1].tolist() == ["b", "a", 1]
 

@@ -45,3 +45,11 @@ def test_likeness_says_where_two_images_differ():
     words = likeness_in_words(left, right, np.full((3, 2, 256), 4))
     assert re.findall(r"\d+", words) == ["100", "80", "25", "25", "100"]
     assert words.endswith("the right one has more holes.")
+
+
+def test_a_query_of_another_magnification_gets_a_warning(tmp_path, capsys):
+    for seed, name in enumerate(["1-40-001", "2-40-001", "3-100-001", "4-100-001"]):
+        query = save(tmp_path / "set" / f"SOB_B_A-14-{name}.png", texture(seed))
+    for power, warned in ((100, False), (40, True)):
+        run("search", tmp_path / "set", query, "--magnification", power)
+        assert ("The query is at 100X" in capsys.readouterr().err) == warned

@@ -155,7 +155,7 @@ def test_a_link_reproduces_the_view_and_an_upload_stays_private(chromium, shared
 def test_a_query_from_another_dataset_reaches_a_guest_only_once_that_is_shared(chromium, home, tmp_path):
     labelled, mine = (
         write_cohort(tmp_path / "labelled"),
-        write_cohort(tmp_path / "mine", 1, 1, (("fine", 0.7),)),
+        write_cohort(tmp_path / "mine", 2, 1, (("fine", 0.7),)),
     )
     run("extract", mine, "--preset", "thir")
     ensure_entry(Source(str(mine)))
@@ -165,6 +165,11 @@ def test_a_query_from_another_dataset_reaches_a_guest_only_once_that_is_shared(c
     ):
         owner.open(f"{server.url}/search?dataset=mine")
         owner.choose("Look in another dataset", "labelled")
+        owner.sees("vote: fine")
+        owner.page.go_back()
+        owner.settle()
+        assert owner.parameters == {"dataset": "mine"}
+        owner.page.go_forward()
         owner.sees("vote: fine")
         assert owner.tiles[0] == "fine/patient-f0/0.png"
         assert not any("patient-f0" in name for name in owner.tiles[1:])  # that id is in both datasets

@@ -33,7 +33,8 @@ def search(
     """Find the images most like a query, at its magnification and from other patients."""
     from histotopo.features.store import load_features
     from histotopo.images.decode import read_image
-    from histotopo.search.query import query_from_file, rank_slides, remoteness_in_words, search
+    from histotopo.search.cautions import cautions
+    from histotopo.search.query import query_from_file, rank_slides, search
 
     method = recipe.method("thir")
     listed = data.selection(dataset).open()
@@ -42,8 +43,6 @@ def search(
         features = load_features(listed, method, progress)
     query = query_from_file(features, image)
     note_skipped(features.dataset)
-    if query.magnification is None and len(features.dataset.magnifications) > 1:
-        note("The query's magnification is unknown, so all are searched. Choose one with --magnification.")
     if slides:
         ranked = rank_slides(features, query, method, k, same_patient)
         if as_json:
@@ -52,8 +51,8 @@ def search(
             print_frame(ranked.round(4).fillna("-").rename(columns=str.capitalize))
         return
     matches = search(features, query, method, k, same_patient)
-    if remote := remoteness_in_words(features, matches, method, same_patient):
-        note(remote)
+    if caution := cautions(features, matches, method, same_patient):
+        note(caution)
     results = records(matches.table[["path", "label", "patient", "magnification", "distance"]])
     if as_json:
         vote = matches.vote and matches.vote[0]

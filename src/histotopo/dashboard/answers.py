@@ -13,8 +13,9 @@ from histotopo.search.query import Query
 
 def save_button(view: View, query: Query, tiles: Sequence[Tile], words: Sequence[str]) -> None:
     """`tiles` starts with the query's."""
-    if query.pixels is not None and not access.is_owner():
-        return  # a saved file has an address for a while, and a guest's upload must have none
+    # A saved file has an address for a while, and a guest's upload must have none.
+    private = query.is_upload and not access.is_owner()
+    about = "One file with the pictures, labels, patient ids and file names."
 
     def written() -> bytes:
         cards = [(tile.jpeg, tile.label, tile.notes, tile.wrong) for tile in tiles]
@@ -25,10 +26,11 @@ def save_button(view: View, query: Query, tiles: Sequence[Tile], words: Sequence
 
     st.download_button(
         "Save this answer",
-        written,
+        bytes if private else written,
         "answer.html",
         "text/html",
-        help="One file with the pictures, labels, patient ids and file names.",
+        help="A guest's upload is never put in a file." if private else about,
+        disabled=private,
         on_click="ignore",
         icon=":material/download:",
     )

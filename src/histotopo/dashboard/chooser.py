@@ -107,7 +107,10 @@ def query_tile(view: View, features: Features, query: Query) -> gallery.Tile:
         return gallery.tiles(view, features.table.iloc[[query.row]].assign(named=True))[0]
     note = gallery.patient_title(query.patient) if query.patient else "patient unknown"
     return gallery.Tile(
-        query.name, thumbnail(query.pixels), query.origin, notes=(note, query.name.rpartition("/")[2])
+        query.name,
+        thumbnail(query.pixels),
+        query.origin or "upload",
+        notes=(note, query.name.rpartition("/")[2]),
     )
 
 

@@ -8,7 +8,7 @@ import streamlit as st
 from histotopo.dashboard import access, jobs, navigation, scores
 from histotopo.dashboard.charts import chart
 from histotopo.dashboard.controls import bound, csv_button, split_choice, switch
-from histotopo.dashboard.text import plain
+from histotopo.dashboard.text import plain, shown_errors
 from histotopo.dashboard.view import View
 from histotopo.errors import InputError
 from histotopo.evaluation.intervals import number, span
@@ -32,7 +32,7 @@ def recipes(view: View) -> None:
             "Threshold ranges", placeholder=own, help="Such as 0-255, 50-200", **bound("ranges")
         )
         split = split_choice(view.dataset.table)
-    with main:
+    with main, shown_errors():
         chosen = candidates([methods[name] for name in names], resolutions, _ranges(ranges))
         job = comparison_job(view.selection, view.dataset.version, chosen, split)
         if not (found := job.status().result):

@@ -78,8 +78,8 @@ def extraction_panel(view: View, method: Method | None = None, windows: Windows 
     if method:
         methods.append(method)
     st.write(
-        f"This counts the patches and holes of {plural(len(view.dataset), 'image')}, once. "
-        "You can leave the page meanwhile."
+        f"This counts the patches and holes of {plural(len(view.dataset), 'image')}, once."
+        + " You can leave the page meanwhile." * access.is_owner()
     )
     if method and backbone_of(method):
         st.caption("It fetches the backbone's weights from the model hub, unless you have them already.")

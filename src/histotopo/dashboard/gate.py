@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 from streamlit import config
 
-from histotopo.dashboard.history import OneStepAPage
+from histotopo.dashboard.history import OneStepAnAction
 from histotopo.dashboard.sharing import ROLE_HEADER, SERVING, Role, Share, direct_url, is_loopback
 from histotopo.dashboard.warming import warming
 from histotopo.images.limits import MAX_UPLOAD_MB
@@ -111,4 +111,4 @@ def _exchange(request: HTTPConnection, share: Share, role: Role) -> Response:
     return response
 
 
-MIDDLEWARE = [Middleware(Gate), Middleware(OneStepAPage)]
+MIDDLEWARE = [Middleware(Gate), Middleware(OneStepAnAction)]

@@ -1,9 +1,9 @@
-"""One step in the browser's history for each change of page, so that Back returns to the view as it was.
+"""One step in the browser's history for each action, so that Back returns to the view as it was.
 
-While changing pages, Streamlit takes the old page's controls out of the address and puts the new page's
-in, each by a message of its own. The browser makes every one a step, under the old page's path. Links
-already carry the new page's controls (see `navigation.link`), so those messages can be left out. With them
-goes any parameter that a page sets on arrival, until the user next acts.
+Streamlit sends a message for every parameter that changes, and the browser makes each a step. So only a
+run's last is sent. On a change of page, even that would be a step too many, and none is sent: links
+already carry the new page's controls (see `navigation.link`). A parameter that a page sets on arrival
+therefore reaches the address only with the user's next action.
 """
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -13,29 +13,38 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 _SHORT = 8192  # bytes. A longer message is a chart or a picture, and is not worth parsing.
 
 
-class OneStepAPage:
+class OneStepAnAction:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        page, changing = "", False
+        if scope["type"] == "websocket":
+            visit = _Visit(receive, send)
+            receive, send = visit.from_browser, visit.to_browser
+        await self.app(scope, receive, send)
 
-        async def from_browser() -> Message:
-            nonlocal changing
-            message = await receive()
-            if (asked := BackMsg.FromString(message.get("bytes") or b"")).HasField("rerun_script"):
-                run = asked.rerun_script
-                changing = bool(page) and run.page_script_hash != page and not run.is_history_navigation
-            return message
 
-        async def to_browser(message: Message) -> None:
-            nonlocal page
-            if 0 < len(data := message.get("bytes") or b"") < _SHORT:
-                told = ForwardMsg.FromString(data)
-                if changing and told.HasField("page_info_changed"):
-                    return
-                page = told.navigation.page_script_hash or page
-            await send(message)
+class _Visit:
+    def __init__(self, receive: Receive, send: Send) -> None:
+        self.receive, self.send = receive, send
+        self.page, self.changing_page = "", False
+        self.address: Message | None = None  # held until the run ends
 
-        ends = (from_browser, to_browser) if scope["type"] == "websocket" else (receive, send)
-        await self.app(scope, *ends)
+    async def from_browser(self) -> Message:
+        message = await self.receive()
+        if (asked := BackMsg.FromString(message.get("bytes") or b"")).HasField("rerun_script"):
+            run = asked.rerun_script
+            self.changing_page = self.page not in ("", run.page_script_hash) and not run.is_history_navigation
+        return message
+
+    async def to_browser(self, message: Message) -> None:
+        data = message.get("bytes") or b""
+        told = ForwardMsg.FromString(data if len(data) < _SHORT else b"")
+        self.page = told.navigation.page_script_hash or self.page
+        if told.HasField("page_info_changed"):
+            self.address = None if self.changing_page else message
+            return
+        if told.HasField("script_finished") and (address := self.address):
+            self.address = None
+            await self.send(address)
+        await self.send(message)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import streamlit as st
 
 from histotopo.dashboard import navigation, runs
@@ -19,6 +20,7 @@ from histotopo.features.store import Features
 from histotopo.figures.bars import barcode_figure, diagram_figure
 from histotopo.figures.curves import stretches_of
 from histotopo.figures.scores import along_curves_figure
+from histotopo.figures.style import DIMENSIONS
 from histotopo.models.results import HELD_OUT, NEW, SEEN
 from histotopo.search.likeness import likeness_in_words
 from histotopo.search.query import Query
@@ -82,21 +84,18 @@ def bars(pane: Pane) -> None:
     drawn = st.container()
     lifespan = least_lifespan(8, "bars")
     kept = [ends[ends[:, 1] - ends[:, 0] >= lifespan] for ends in pane.bars]
+
+    def table() -> pd.DataFrame:
+        rows = [(DIMENSIONS[dimension], *bar) for dimension, ends in enumerate(kept) for bar in ends.tolist()]
+        return pd.DataFrame(rows, columns=["Count", "Birth", "Death"])
+
     with drawn:
         if st.toggle("As a barcode", **bound("barcode")):
-            clickable(
-                barcode_figure(kept),
-                "barcode",
-                "A bar spans the thresholds at which one patch or hole exists. Click to outline it.",
-                choose,
-            )
+            reading = "A bar spans the thresholds at which one patch or hole exists. Click to outline it."
+            clickable(barcode_figure(kept), "barcode", reading, choose, table=table)
         else:
-            clickable(
-                diagram_figure(kept),
-                "diagram",
-                "A point is one patch or hole; the higher, the longer it lasts. Click to outline it.",
-                choose,
-            )
+            reading = "A point is one patch or hole; the higher, the longer it lasts. Click to outline it."
+            clickable(diagram_figure(kept), "diagram", reading, choose, table=table)
 
 
 def reasons(view: View, pane: Pane) -> None:

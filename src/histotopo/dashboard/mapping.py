@@ -88,7 +88,7 @@ def explore(shown: Map, values: pd.Series, colours: Colours, query: Query | None
         polygon = lasso.outline(shown.id)
         figure = map_figure(shown.layout, values.loc[table.index], colours, shown.axes, 580)
         # A lasso that is still on the chart is not drawn twice: that would draw every point again.
-        drawn = lasso.is_on_chart()
+        drawn = lasso.is_on_chart() and not st.session_state.get("save-map")
         near, place = table.iloc[:0], None
         if query and len(table) > 1:
             near = search(features, query, shown.method, MIXING_NEIGHBOURS, True).table

@@ -23,7 +23,8 @@ from histotopo.figures.documents import RED_OUTLINE
 from histotopo.figures.pictures import box_figure
 from histotopo.figures.style import ACCENT, PALETTE, plural
 from histotopo.images.thumbnail import boxed, thumbnail
-from histotopo.search.query import Matches, Query, rank_slides, remoteness_in_words, search
+from histotopo.search.cautions import cautions, magnification_caution
+from histotopo.search.query import Matches, Query, rank_slides, search
 from histotopo.search.regions import require_window, search_regions
 from histotopo.topology.windows import WINDOWS, Windows, snapped
 
@@ -45,10 +46,12 @@ def of_image(view: View, features: Features, method: Method, k: int, same_patien
         st.markdown(f"**Nearest** {among}{_verdict(matches)}")
         channels = [channel for recipe in recipes_of(method) for channel in recipe.channels]
         tiles += _results(view, query, matches.table, {"channel": next(iter(channels), None)})
-    if remote := remoteness_in_words(features, matches, method, same_patient):
-        st.warning(remote)
+    if caution := cautions(features, matches, method, same_patient):
+        st.warning(plain(caution))
     with header:
-        words = [f"The nearest {among}, by the recipe {describe(method)}.", remote]
+        words = [f"The nearest {among}, by the recipe {describe(method)}.", caution]
+        if matches.vote:
+            words.insert(1, f"Their vote: {matches.vote[0]}, {matches.vote[1]} of {len(matches.table)}.")
         answers.save_button(view, query, tiles, words)
     if isinstance(method, Blend):
         st.caption(f"Weights: {in_words(dict(zip(method.names, matches.weights, strict=True)))}.")
@@ -86,13 +89,18 @@ def of_region(view: View, windows: Windows, k: int, same_patient: bool) -> None:
     except NotExtracted:  # the index is read only now, so only now can damage to it show
         extraction_panel(view, windows=windows)
         return
+    if caution := magnification_caution(features, query):
+        st.warning(plain(caution))
     st.markdown("**Nearest regions**, the best of each image")
     jpeg = boxed(thumbnail(pixels), np.array(corner), windows.side, pixels.shape[1])
     tiles = [replace(tile, jpeg=jpeg), *_results(view, query, results, {}, corner)]
     if any(each.wrong for each in tiles):
         st.caption(RED_OUTLINE)
     with header:
-        words = [f"The regions of {windows.side} pixels that are nearest to the one in the green box."]
+        words = [
+            f"The regions of {windows.side} pixels that are nearest to the one in the green box.",
+            caution,
+        ]
         answers.save_button(view, query, tiles, words)
 
 

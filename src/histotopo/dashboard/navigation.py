@@ -57,11 +57,12 @@ def go(page: str, **parameters: str | None) -> None:
 
 
 def set_parameters(**parameters: str | None) -> None:
-    """Change the URL in one step of the browser's history. A parameter of None is dropped."""
-    st.query_params.update({name: value for name, value in parameters.items() if value is not None})
+    """A parameter of None is dropped."""
     for name, value in parameters.items():
         if value is None:
             st.query_params.pop(name, None)
+        else:
+            st.query_params[name] = value
 
 
 def set_dataset(id: str) -> None:

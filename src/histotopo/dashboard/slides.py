@@ -72,7 +72,14 @@ def heat_map(view: View) -> None:
     with picture:
         figure = heat_figure((folder / THUMBNAIL).read_bytes(), slide, tiles, title, opacity, outlined)
         reading = "Each square is a tile, and yellow is high. Click one to open it; scroll to zoom."
-        clickable(figure, "slide", reading, choose, config={"scrollZoom": True})
+        clickable(
+            figure,
+            "slide",
+            reading,
+            choose,
+            table=lambda: tiles[["name", "x", "y", "value"]],
+            config={"scrollZoom": True},
+        )
     if len(opened := tiles[tiles["name"] == clicked]):
         with beside:
             st.markdown("**The green tile**")

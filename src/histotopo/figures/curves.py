@@ -124,6 +124,7 @@ def curves_axis(stretches: Stretches) -> dict[str, Any]:
             "ticktext": names,
             "range": [-0.5, int(ends[-1]) - 0.5],
         },
+        "meta": list(stretches),
         "shapes": [divider | {"x0": start - 0.5, "x1": start - 0.5} for start in starts[1:].tolist()],
     }
 

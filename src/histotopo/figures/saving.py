@@ -16,6 +16,7 @@ def for_print(drawn: go.Figure, font_size: int) -> go.Figure:
     return go.Figure(drawn).update_layout(
         template=templates["plotly_white"],
         font={"family": "Arial, Helvetica, sans-serif", "size": font_size, "color": "black"},
+        showlegend=None,  # a small figure leans on its page's
         margin_pad=6,
         paper_bgcolor="white",
         plot_bgcolor="white",
@@ -40,6 +41,11 @@ def figure_table(drawn: go.Figure) -> pd.DataFrame:
     if not parts:
         return pd.DataFrame()
     table = pd.concat(parts, ignore_index=True).map(lambda v: html.unescape(v) if isinstance(v, str) else v)
-    titles = {axis: drawn.layout[f"{axis}axis"].title.text for axis in "xy"}
-    table = table.rename(columns={axis: html.unescape(title) for axis, title in titles.items() if title})
+    if drawn.layout.meta:  # the axis runs through a whole vector, whose stretches these are
+        names, sizes = zip(*drawn.layout.meta, strict=True)
+        places = table.pop("x").to_numpy()
+        table.insert(1, "Curve", np.repeat(names, sizes)[places])
+        table.insert(2, "Step", np.concatenate(list(map(np.arange, sizes)))[places])
+    titles = {axis: drawn.layout[f"{axis}axis"].title.text or "Name" for axis in "xy"}
+    table = table.rename(columns={axis: html.unescape(title) for axis, title in titles.items()})
     return table.dropna(axis=1, how="all")

@@ -19,7 +19,6 @@ from histotopo.search.space import placed
 from histotopo.topology.vectors import Vectors
 
 _TILES_PER_SLIDE = 5
-_REMOTE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +30,16 @@ class Query:
     label: str | None = None
     patient: str | None = None
     magnification: str | None = None
-    origin: str = "upload"  # of an image from outside
+    origin: str | None = None  # the name of another dataset that it is from
 
     @property
     def dataset_name(self) -> str | None:
         """Its name in the dataset. An image from outside has none."""
         return self.name if self.pixels is None else None
+
+    @property
+    def is_upload(self) -> bool:
+        return self.pixels is not None and self.origin is None
 
     def mismatches(self, labels: pd.Series) -> pd.Series:
         """Which results are known to be of another class."""
@@ -133,32 +136,6 @@ def search(
     table = features.table.iloc[rows].assign(distance=distances)
     return Matches(
         query, vector, table, int(eligible.sum()), None if same_patient else query.patient, space.weights
-    )
-
-
-def remoteness(features: Features, matches: Matches, method: Method, same_patient: bool) -> float:
-    """How many times farther the query lies from its results than its nearest result does from its own."""
-    row = matches.table.index[0]
-    nearest_result, table = query_from_row(features, row), features.table
-    eligible = (
-        nearest_result.eligible(table, same_patient) & (table["digest"] != nearest_result.digest).to_numpy()
-    )
-    if not eligible.any():
-        return 1.0
-    space, points = placed(features, method, matches.query.row)
-    ours = matches.table["distance"].mean()
-    usual = nearest(points, points[row], len(matches.table), eligible, space.distance)[1].mean()
-    # Cosine distance grows as the square of the others.
-    return (ours / usual) ** (0.5 if method.distance == "cosine" else 1) if usual else 1.0
-
-
-def remoteness_in_words(features: Features, matches: Matches, method: Method, same_patient: bool) -> str:
-    """Nothing, unless the query is unlike every image."""
-    if (times := remoteness(features, matches, method, same_patient)) < _REMOTE:
-        return ""
-    return (
-        f"No image is close: the query lies {times:.1f} times as far from its results as the nearest of "
-        "them does from its own. Treat them, and their vote, with caution."
     )
 
 

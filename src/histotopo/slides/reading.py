@@ -13,7 +13,7 @@ from histotopo.slides.tissue import is_tissue
 
 THUMBNAIL_SIDE = 1600
 MAX_SIDE = 500_000
-_ROWS_AT_ONCE = 16  # libvips keeps many copies of whatever is fetched
+_PIXELS_AT_ONCE = 100_000  # larger fetches fragment the heap, and memory then grows with every strip
 _DEPTHS = {"uchar": np.uint8, "ushort": np.uint16}
 # Microns a pixel. Outside these it is a printer's resolution, not a microscope's.
 _FINEST, _COARSEST = 0.05, 5.0
@@ -129,8 +129,8 @@ class _Flat:
         for row, y in enumerate(rows):
             on_row(row, len(rows))
             strip = np.empty((min(span, height - y), width, image.bands), depth)
-            for top in range(0, len(strip), _ROWS_AT_ONCE):
-                part = strip[top : top + _ROWS_AT_ONCE]
+            for top in range(0, len(strip), lines := max(1, _PIXELS_AT_ONCE // width)):
+                part = strip[top : top + lines]
                 try:
                     part[:] = np.frombuffer(region.fetch(0, y + top, width, len(part)), depth).reshape(
                         part.shape
