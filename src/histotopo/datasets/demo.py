@@ -85,6 +85,9 @@ def _draw(tissue: _Tissue, zoom: float, traits: np.ndarray, rng: np.random.Gener
     amounts = np.stack(
         [np.asarray(layer.filter(ImageFilter.GaussianBlur(0.6 * zoom))) for layer in layers], -1
     )
-    texture = 1 + 0.09 * rng.standard_normal(amounts.shape, np.float32)
+    # Stain lies unevenly. On a flat ground, the grain's specks would outnumber all else at one threshold.
+    patches = Image.fromarray(rng.standard_normal([int(12 / zoom)] * 2, np.float32))
+    uneven = np.asarray(patches.resize((SIDE, SIDE), Image.Resampling.BICUBIC))[..., None]
+    texture = 1 + 0.16 * uneven + 0.025 * rng.standard_normal(amounts.shape, np.float32)
     light = 246 * np.exp(-(amounts * texture * traits[:2] / 110).astype(np.float32) @ _STAINS)
     return Image.fromarray(light.clip(0, 255).astype(np.uint8)).filter(ImageFilter.GaussianBlur(0.5))

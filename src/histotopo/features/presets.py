@@ -54,7 +54,7 @@ COMPARED = ("thir", "topoc", "robust")
 ABOUT = {
     "topoc": "TopOC as its paper describes it: components and holes, at the same thresholds for every image.",
     "topoc-code": "TopOC as its authors' code computes it: thresholds follow each image's own range.",
-    "thir": "THIR as published: holes only, at 240 × 240. Choose it to compare with the paper.",
+    "thir": "THIR as published: holes only, at 240 × 240. For unseen patients, try robust or auto.",
     "robust": "Stain and structure together. Suits unseen patients; needs no labels and no network.",
     "backbone": "A pretrained network's embedding, with no topology. Slow to extract without a GPU.",
     "auto": "Stains, structure and backbone, weighed for this dataset's labels. Suits labelled data.",
