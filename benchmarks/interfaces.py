@@ -99,6 +99,22 @@ def query(tab: Tab) -> float:
     return timed(tab, tab.page.get_by_role("button", name="Random").click, "tiles")
 
 
+def pan(tab: Tab) -> list[float]:
+    """Milliseconds from each move of a drag on the map to the next frame."""
+    x, y = tab.point(0.5, 0.5)
+    tab.page.mouse.move(x, y)
+    tab.page.mouse.down()
+    taken = []
+    for step in range(1, 12):
+        began = time.perf_counter()
+        tab.page.mouse.move(x + 10 * step, y)
+        tab.page.evaluate("new Promise(requestAnimationFrame)")
+        taken.append(1000 * (time.perf_counter() - began))
+    tab.page.mouse.up()
+    assert tab.chart().evaluate("chart => chart._fullLayout.xaxis.range[0]") < -0.1
+    return taken
+
+
 def once(work: Callable[[], object]) -> str:
     """Of work that leaves its result in the cache."""
     began = time.perf_counter()
@@ -145,6 +161,8 @@ def in_browser(chromium, home: Path, root: Path) -> dict[str, str]:
         for edge in (0.3, 0.5, 0.7):
             tab.drag((0, 0), (0, 1), (edge, 1), (edge, 0), release=False)
             taken["lasso to gallery"].append(timed(tab, tab.page.mouse.up, "tiles"))
+        tab.press("Click and pan")
+        taken["a step of panning the map"] = pan(tab)
         tab.go("Search")
         taken["query to thumbnails"] = [query(tab) for _ in range(5)]
         found["Evaluation to its scores"] = once(lambda: (tab.press("Evaluation"), tab.sees("Precision@5")))

@@ -100,6 +100,8 @@ def list_entries() -> list[Entry]:
 
 def add_entry(source: Source, name: str | None = None) -> Entry:
     """Add a folder. One that is there already keeps its id, and its name unless another is given."""
+    if source.path == demo_entry().source.path:
+        return demo_entry()
     with FileLock(_folder() / ".lock"):
         entries = list_entries()
         for entry in entries:
