@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -48,6 +49,7 @@ def main() -> None:
     # Collecting among pandas's and Numba's objects, as they load and at the exit, slows a short command.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own pool is slow to give memory back
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal's encoding lacks
     try:

@@ -34,6 +34,7 @@ def _new_store(folder: Path) -> diskcache.Cache:
         cull_limit=0,
         disk_min_file_size=_NEVER_IN_FILES,
         sqlite_cache_size=2**11,
+        sqlite_mmap_size=0,  # each connection would add its mapping to the memory of the process
     )
 
 
