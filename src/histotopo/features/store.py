@@ -20,7 +20,7 @@ from histotopo.workspace.cache import Cache
 # Arrays are shared by everything in the process, and keyed by the content of their images.
 # Past 35,000 images an array counts by its row, so that the limits grow with the dataset.
 _MEASURES: LRUCache[Any, np.ndarray] = LRUCache(216 * 2**20, lambda array: array[:35_000].nbytes)
-_VECTORS: LRUCache[Any, np.ndarray] = LRUCache(144 * 2**20, lambda array: array[:35_000].nbytes)
+_VECTORS: LRUCache[Any, np.ndarray] = LRUCache(176 * 2**20, lambda array: array[:35_000].nbytes)
 _TURN = Condition()  # visitors who want the same array wait for one of them to make it
 
 
