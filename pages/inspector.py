@@ -44,7 +44,7 @@ with main:
     )
 with side:
     if len(panes) > 1:
-        inspection.likeness(view, *panes)
+        inspection.likeness(features, *panes)
         st.caption("The right image's curves are dashed. What follows is of the left.")
     sections(
         "inspect",

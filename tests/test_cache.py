@@ -88,3 +88,9 @@ def test_threads_share_it_and_another_process_may_clear_it():
     with Cache() as cache:
         assert cache.get("key1") is None
     assert round_trip(1) == 1
+
+
+def test_a_sample_is_rows_of_the_vectors(cohort):
+    recipe = Recipe(scaling="area")
+    features = load_features(open_dataset(cohort), recipe)
+    np.testing.assert_array_equal(features.sample(recipe, 15), features.vectors(recipe)[::3])

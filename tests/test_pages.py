@@ -147,7 +147,9 @@ def test_evaluation_comparison_tables_and_report(chromium, site):
         assert b"coarse (20 images, 5 patients)" in tab.download("Its data, as CSV")
         assert tab.download("Download plot").startswith(b"\x89PNG")
         tab.press("SVG")
-        assert b"fill: rgb(255, 255, 255); fill-opacity: 1" in tab.download("Download plot")
+        with tab.page.expect_download() as saved:
+            assert b"fill: rgb(255, 255, 255); fill-opacity: 1" in tab.download("Download plot")
+        assert saved.value.suggested_filename == "cohort-bands.svg"
 
 
 def test_a_slide_becomes_a_dataset_with_a_heat_map(chromium, site, tmp_path):

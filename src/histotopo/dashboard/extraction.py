@@ -1,7 +1,8 @@
 """Get a page its features, or offer to extract them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
@@ -27,12 +28,11 @@ def cached_features(view: View, method: Method | None = None) -> Features | None
 
 def require_features(view: View, method: Method) -> Features:
     """The features for a recipe. If the cache lacks them, the page ends with the way to get them."""
-    if view.is_demo and not backbone_of(method) and not cached_features(view, method):
-        _extract_demo(view, measures_of(method))
-    if features := cached_features(view, method):
+    found = partial(cached_features, view, method)
+    if features := found() or (not backbone_of(method) and _for_the_demo(view, measures_of(method), found)):
         return features
     with st.container(border=True):
-        papers = (found := cached_features(view)) and found.has(measures_of(*USUAL))
+        papers = (read := cached_features(view)) and read.has(measures_of(*USUAL))
         st.subheader(
             "These settings need an extraction of their own" if papers else "Extract the topology first"
         )
@@ -43,12 +43,10 @@ def require_features(view: View, method: Method) -> Features:
 def require_regions(view: View, windows: Windows) -> Features:
     """The same, for the index of region search."""
 
-    def indexed() -> Features | None:
+    def found() -> Features | None:
         return features if (features := cached_features(view)) and features.has([windows]) else None
 
-    if view.is_demo and not indexed():
-        _extract_demo(view, [windows])
-    if features := indexed():
+    if features := found() or _for_the_demo(view, [windows], found):
         return features
     with st.container(border=True):
         st.subheader(f"Index the regions of {windows.side} pixels first")
@@ -56,12 +54,15 @@ def require_regions(view: View, windows: Windows) -> Features:
     st.stop()
 
 
-def _extract_demo(view: View, measures: Sequence[Measure]) -> None:
-    if access.is_owner():
-        with st.spinner(
-            "Extracting the demo's topology. The very first time, this also compiles the kernel."
-        ):
-            extract(view.dataset, more=measures)
+def _for_the_demo(
+    view: View, measures: Sequence[Measure], found: Callable[[], Features | None]
+) -> Features | None:
+    """The demo is small enough to extract unasked."""
+    if not (view.is_demo and access.is_owner()):
+        return None
+    with st.spinner("Extracting the demo's topology. The very first time, this also compiles the kernel."):
+        extract(view.dataset, more=measures)
+    return found()
 
 
 def extraction_panel(view: View, method: Method | None = None, windows: Windows | None = None) -> None:

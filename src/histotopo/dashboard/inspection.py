@@ -1,5 +1,6 @@
 """What the Inspector shows around the viewer: two images' likeness, the bars, and a model's reasons."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ from histotopo.dashboard import navigation, runs
 from histotopo.dashboard.charts import clickable
 from histotopo.dashboard.chooser import query_tile
 from histotopo.dashboard.controls import bound
-from histotopo.dashboard.extraction import cached_features
 from histotopo.dashboard.recipes import least_lifespan, set_field
 from histotopo.dashboard.text import plain
 from histotopo.dashboard.view import View
 from histotopo.dashboard.viewer import Pane
+from histotopo.features.extraction import NotExtracted
 from histotopo.features.methods import blocks_of
 from histotopo.features.store import Features
 from histotopo.figures.bars import barcode_figure, diagram_figure
@@ -53,16 +54,15 @@ def pane_of(view: View, features: Features, image: Query, filtration: Filtration
     return kept[slot][1]
 
 
-def likeness(view: View, left: Pane, right: Pane) -> None:
+def likeness(features: Features, left: Pane, right: Pane) -> None:
     """What the two images share on the channel in view, beside the dataset's if that is extracted."""
     sweep = left.filtration
     recipe = Recipe(
         (sweep.channel,), superlevel=sweep.superlevel, scales=(sweep.scale,), resolution=256, scaling="area"
     )
     dataset = None
-    if features := cached_features(view, recipe):
-        vectors = features.vectors(recipe)
-        dataset = vectors[:: -(-len(vectors) // _ENOUGH_IMAGES)].reshape(-1, 2, 256)
+    with suppress(NotExtracted):
+        dataset = features.sample(recipe, _ENOUGH_IMAGES).reshape(-1, 2, 256)
     words = likeness_in_words(left.curves_per_area, right.curves_per_area, dataset)
     st.markdown(f"**On the {sweep.channel} channel.** {words}")
 

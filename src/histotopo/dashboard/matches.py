@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from histotopo.dashboard import answers, gallery, navigation, scores
 from histotopo.dashboard.charts import chart
@@ -32,9 +33,7 @@ _MOST_CURVES = 10
 
 
 def of_image(view: View, features: Features, method: Method, k: int, same_patient: bool) -> None:
-    with (header := st.container(horizontal=True, gap="xsmall")):
-        query = choose_image(view, features)
-        search_elsewhere(view, query)
+    header, query = _choose_query(view, features)
     asked, found = st.columns([1, 5], gap="small")
     with asked:
         st.markdown("**Query**")
@@ -75,9 +74,7 @@ def choose_windows(view: View) -> Windows:
 
 def of_region(view: View, windows: Windows, k: int, same_patient: bool) -> None:
     features = require_regions(view, windows)
-    with (header := st.container(horizontal=True, gap="xsmall")):
-        query = choose_image(view, features)
-        search_elsewhere(view, query)
+    header, query = _choose_query(view, features)
     pixels = query.read(features)
     require_window(pixels, windows)
     tile = query_tile(view, features, query)
@@ -102,6 +99,14 @@ def of_region(view: View, windows: Windows, k: int, same_patient: bool) -> None:
             caution,
         ]
         answers.save_button(view, query, tiles, words)
+
+
+def _choose_query(view: View, features: Features) -> tuple[DeltaGenerator, Query]:
+    """The row of buttons, which gets one more once there is an answer; and the query."""
+    with (header := st.container(horizontal=True, gap="xsmall")):
+        query = choose_image(view, features)
+        search_elsewhere(view, query)
+    return header, query
 
 
 def _choose_box(pixels: np.ndarray, windows: Windows, about: str) -> tuple[int, int]:

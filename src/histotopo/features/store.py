@@ -80,6 +80,10 @@ class Features:
         vectors.flags.writeable = False
         return vectors
 
+    def sample(self, method: Method, most: int) -> np.ndarray:
+        """The `vectors` of evenly spaced images, without making everyone else's."""
+        return self._joined(method, self.median_area, slice(None, None, -(-len(self.table) // most)))
+
     def widths(self, method: Method) -> list[int]:
         """The number of features in each block."""
         first = self.table["digest"].iloc[:1].tolist()
@@ -93,8 +97,11 @@ class Features:
         differ = (self.sizes != self.sizes[0]).any()
         return [Control("colour"), Control("stains"), *([Control("size")] if differ else [])]
 
-    def _joined(self, method: Method, median_area: float | None) -> np.ndarray:
-        blocks = [block_vectors(block, self.array, self.sizes, median_area) for block in blocks_of(method)]
+    def _joined(self, method: Method, median_area: float | None, rows: slice = slice(None)) -> np.ndarray:
+        blocks = [
+            block_vectors(block, lambda each: self.array(each)[rows], self.sizes[rows], median_area)
+            for block in blocks_of(method)
+        ]
         return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
 

@@ -13,6 +13,7 @@ from histotopo.figures.style import (
     DECORATION,
     DIMENSIONS,
     NEUTRAL,
+    PALETTE,
     Colours,
     faded,
     figure,
@@ -23,7 +24,7 @@ from histotopo.figures.style import (
 from histotopo.topology.recipe import Recipe
 from histotopo.topology.vectors import thresholds
 
-MOST_CLASSES = 12  # that have a colour of their own
+MOST_CLASSES = len(PALETTE)  # that have a colour of their own
 ALONG_CURVES = "Thresholds, low to high in each"
 Stretches = Sequence[tuple[str, int]]
 
