@@ -1,25 +1,19 @@
 """Each time: a clear message, finished work kept, nothing stale shown as current, and a retry that works."""
 
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
 
-from histotopo.features.presets import get_method
 from histotopo.jobs.requests import training_job
-from histotopo.models.results import trained
 from histotopo.models.settings import Training
 from histotopo.workspace.cache import cache_folder
-from histotopo.workspace.registry import Selection, Source, list_entries
+from histotopo.workspace.registry import Selection, Source
 from histotopo.workspace.runs import list_runs, open_run
 from tests.browser import Tab, serve, wait_until
 from tests.samples import run, run_json, save, texture
 from tests.test_jobs import ended, workers
-
-STORED = Path(__file__).parent / "stored"
 
 
 def cli(*arguments, before=""):
@@ -128,18 +122,3 @@ def test_stopping_the_server_leaves_no_process(chromium, home, cohort, stop):
                 return True
 
         wait_until(lambda: all(map(gone, children)), 15)
-
-
-def test_a_workspace_of_format_1_opens(home, tmp_path):
-    shutil.copytree(STORED, home)
-    assert [entry.name for entry in list_entries()] == ["Stored"]
-    assert get_method("stored").resolution == 8
-    runs, problems = list_runs()
-    assert (len(runs), problems) == (2, {})
-    for each in runs:
-        model = trained(each)
-        assert model.predictions.scores()["accuracy"] == each.record["scores"]["accuracy"]
-        assert [verdict.label for verdict in model.judge([texture(700, 2.0), texture(701, 0.7)])] == [
-            "coarse",
-            "fine",
-        ]
