@@ -1,6 +1,6 @@
 import streamlit as st
 
-from histotopo.dashboard.gate import MIDDLEWARE
-from histotopo.dashboard.paths import SHELL
+from histotopo.dashboard.server.gate import MIDDLEWARE
+from histotopo.dashboard.server.paths import SHELL
 
 app = st.App(SHELL, middleware=MIDDLEWARE)

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from histotopo.features.backbones import best_device, device_name, load_network
 from torch import nn
 
 from benchmarks.measure import report, use_workspace
 from histotopo import open_dataset
 from histotopo.evaluation.splits import make_split
-from histotopo.features.backbones import best_device, device_name, load_network
 from histotopo.features.extraction import extract
 from histotopo.features.store import Features
 from histotopo.images.decode import read_image
 from histotopo.models.network import BATCH, Head
 from histotopo.models.settings import BACKBONES, Training
-from histotopo.models.training import Trial
+from histotopo.models.trial import Trial
 from histotopo.topology.channels import resized
 from histotopo.workspace.cache import clear_cache
 

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from histotopo.models.results import trained
 
 from benchmarks.measure import grown, process, report, side_by_side, use_workspace
 from histotopo import open_dataset
@@ -22,7 +23,7 @@ from histotopo.features.presets import PRESETS, THIR, TOPOC, USUAL
 from histotopo.features.store import load_features
 from histotopo.images.decode import read_image
 from histotopo.jobs.job import running_jobs
-from histotopo.models.results import trained
+from histotopo.models.run_store import Run, delete_run, list_runs
 from histotopo.models.settings import Training
 from histotopo.models.training import train
 from histotopo.search.evaluate import evaluate_search
@@ -31,7 +32,6 @@ from histotopo.search.query import query_from_row, search
 from histotopo.studies.audit import audit
 from histotopo.workspace.cache import clear_cache
 from histotopo.workspace.registry import Selection, Source
-from histotopo.workspace.runs import Run, delete_run, list_runs
 from tests.browser import Tab, launch, serve
 from tests.samples import save
 

@@ -12,22 +12,22 @@ from PIL import Image, ImageFilter
 from benchmarks.measure import grown, report, use_workspace
 from histotopo import open_dataset
 from histotopo.evaluation.classification import difference
-from histotopo.evaluation.intervals import number, span
 from histotopo.evaluation.splits import codes, make_split
 from histotopo.features.extraction import extract
 from histotopo.features.measures import image_blocks
 from histotopo.features.methods import Control, tuned, with_backbone
 from histotopo.features.presets import AUTO, PRESETS, ROBUST, THIR
 from histotopo.features.store import Features
+from histotopo.features.windows import WINDOWS, Windows
 from histotopo.images.decode import read_image
 from histotopo.models.settings import BACKBONES, Training
-from histotopo.models.training import Trial
+from histotopo.models.trial import Trial
 from histotopo.search.evaluate import neighbours, ranking
 from histotopo.search.nearest import nearest, nearest_to_each
 from histotopo.search.query import query_from_row
 from histotopo.search.regions import search_regions
 from histotopo.search.space import placed
-from histotopo.topology.windows import WINDOWS, Windows
+from histotopo.words import number, span
 from histotopo.workspace.home import workspace_folder
 
 CONTROLS = {control.title: control for control in (Control("colour"), Control("stains"))}

@@ -2,16 +2,16 @@
 
 import streamlit as st
 
-from histotopo.dashboard import comparison
-from histotopo.dashboard.controls import sections
-from histotopo.dashboard.view import current_view
+from histotopo.dashboard.pages import compare
+from histotopo.dashboard.widgets.controls import sections
+from histotopo.dashboard.widgets.view import current_view
 
 st.title("Compare")
 view = current_view()
 sections(
     "compared",
     {
-        "Recipes": lambda: comparison.recipes(view),
-        "The papers' tables": lambda: comparison.papers_tables(view),
+        "Recipes": lambda: compare.recipes(view),
+        "The papers' tables": lambda: compare.papers_tables(view),
     },
 )

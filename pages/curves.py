@@ -1,44 +1,47 @@
 """Per class, the median Betti curve and its band."""
 
-from typing import Any
-
 import streamlit as st
 
-from histotopo.dashboard import bands, recipes
-from histotopo.dashboard.controls import bound, switch
-from histotopo.dashboard.extraction import require_features
-from histotopo.dashboard.view import current_view
+from histotopo.dashboard.pages import curves
+from histotopo.dashboard.widgets import controls, recipe_controls
+from histotopo.dashboard.widgets.needs import require_features
+from histotopo.dashboard.widgets.view import current_view
 from histotopo.figures.style import DIMENSIONS
 from histotopo.topology.recipe import Recipe
 
 st.title("Betti curves")
 view = current_view()
-main, side = st.columns([7, 2], gap="medium")
-below = st.container()
+main, side = controls.main_and_side()
 
 with main, st.container(horizontal=True):
-    channel = recipes.choose_channel()
-    dimension = st.segmented_control(
-        "Count", DIMENSIONS, default=0, required=True, format_func=DIMENSIONS.__getitem__, **bound("count")
-    )
+    channel = recipe_controls.choose_channel()
+    dimension = controls.switch("Count", "count", DIMENSIONS)
 
 with side:
-    sliders = st.container()
-    classes = bands.choose_classes(view)
+    curve = recipe_controls.sampling(Recipe(), "curves")
+    share = controls.slider(
+        "Band", "band", 0, 100, 40, step=5, format="%d%%", help="The central share of each class."
+    )
+    classes = curves.choose_classes(view)
     by_patient = False
     if view.dataset.table["patient"].count():
         about = "By patients, someone with many images counts no more than someone with few."
-        by_patient = switch("Weigh equally", "weigh", ["Images", "Patients"], help=about) == "Patients"
+        by_patient = (
+            controls.switch("Weigh equally", "weigh", ["Images", "Patients"], help=about) == "Patients"
+        )
     with st.expander("More"):
-        more: dict[str, Any] = {
-            field: recipes.field_choice(field, getattr(Recipe, field), "curves", without="both")
-            for field in ("superlevel", "grid", "scaling")
-        }
-        more |= {"scales": (recipes.smoothing("curves"),), "lifespan": recipes.least_lifespan(1, "curves")}
-        every_channel = st.toggle("Show every channel too", **bound("all-channels"))
+        for field in ("superlevel", "grid", "scaling", "trim"):
+            curve[field] = recipe_controls.field_choice(
+                field, getattr(Recipe, field), "curves", without="both"
+            )
+        curve["scales"] = (recipe_controls.smoothing("curves"),)
+        curve["lifespan"] = recipe_controls.least_lifespan(1, "curves")
+        every_channel = controls.toggle("Show every channel too", "all_channels")
 
+shown = curves.Shown(view, Recipe((channel,), (dimension,), **curve), classes, share / 100, by_patient)
 with main:
-    recipe = Recipe((channel,), (dimension,), **more)
-    features = require_features(view, recipe)
-    bands.live(bands.Bands(view, recipe, classes, by_patient), sliders, below if every_channel else None)
-    bands.overlays(view, features)
+    features = require_features(view, shown.recipe)
+    curves.main_figure(shown)
+    curves.overlays(view, features)
+if every_channel:
+    curves.small_multiples(shown)

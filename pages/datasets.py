@@ -4,11 +4,15 @@ from functools import partial
 
 import streamlit as st
 
-from histotopo.dashboard import access, adding, contents, gallery, manage, navigation
-from histotopo.dashboard.controls import sections
-from histotopo.dashboard.extraction import cached_features, extraction_panel
-from histotopo.dashboard.text import plain, shown_errors
-from histotopo.dashboard.view import current_view
+from histotopo.dashboard.pages.datasets import adding, contents, manage
+from histotopo.dashboard.server import access
+from histotopo.dashboard.widgets import gallery, navigation
+from histotopo.dashboard.widgets.cleaning import Origin
+from histotopo.dashboard.widgets.controls import sections
+from histotopo.dashboard.widgets.needs import cached_features, extraction_panel
+from histotopo.dashboard.widgets.text import plain, shown_errors
+from histotopo.dashboard.widgets.view import current_view
+from histotopo.datasets.patients import patient_noun
 from histotopo.features.measures import measures_of
 from histotopo.features.presets import USUAL
 from histotopo.workspace.registry import DEMO_ID
@@ -36,18 +40,22 @@ with body, shown_errors():
     dataset = features.dataset if features else view.dataset
     table = dataset.table
     levels = [str(level.role) for level in dataset.levels if not dataset.tasks]
-    how = f", with folders read as {' / '.join(levels)}" * any(role != "ignore" for role in levels)
-    st.caption(
-        f"{dataset.layout}{how}." + f" In {plain(dataset.root)}" * (access.is_owner() and not view.is_demo)
-    )
+    how = f", with folders read as {' / '.join(levels)}" if set(levels) - {"ignore"} else ""
+    where = f" In {dataset.root}" if access.is_owner() and not view.is_demo else ""
+    st.caption(plain(" ".join([f"{dataset.layout}{how}.", *dataset.remarks]) + where))
 
     numbers, status = st.columns([5, 4], vertical_alignment="center")
     with numbers, st.container(horizontal=True):
         part = len(view.dataset) < len(view.whole)
         about = "The sidebar's magnification or filter leaves out the rest." if part else None
-        st.metric("Images", f"{len(dataset):,}" + f" of {len(view.whole):,}" * part, help=about)
+        st.metric(
+            "Images", f"{len(dataset):,} of {len(view.whole):,}" if part else f"{len(dataset):,}", help=about
+        )
         st.metric("Classes", len(dataset.classes))
-        st.metric("Patients", f"{table['patient'].nunique():,}" if table["patient"].count() else "unknown")
+        people = f"{table['patient'].nunique():,}" if table["patient"].count() else "unknown"
+        if patient_noun(table) == "slide":
+            st.metric("Slides", people)
+        st.metric("Patients", people if patient_noun(table) == "patient" else "unknown")
         st.metric("Skipped files", f"{len(dataset.skipped):,}")
     with status, st.container(border=True):
         if features and features.has(measures_of(*USUAL)):
@@ -59,13 +67,14 @@ with body, shown_errors():
             extraction_panel(view)
 
     drawers = {
-        "Gallery": lambda: gallery.browse(view, table, "gallery"),
+        "Gallery": lambda: gallery.gallery(view, gallery.filtered(table), "gallery", Origin("the gallery")),
         "Counts": lambda: contents.counts(view, table),
         "Audit": lambda: contents.findings(view),
+        "Decisions": lambda: contents.decisions(view),
         "Skipped files": lambda: contents.skipped(dataset, features is not None),
     }
-    if matching := dataset.matching:
-        drawers["Label table"] = partial(contents.label_table, matching)
+    if dataset.matching:
+        drawers["Label table"] = partial(contents.label_table, dataset)
     if access.is_owner():
         drawers["Report"] = lambda: manage.report_panel(view)
     sections("section", drawers)

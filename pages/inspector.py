@@ -2,39 +2,40 @@
 
 import streamlit as st
 
-from histotopo.dashboard import inspection, navigation, recipes, viewer
-from histotopo.dashboard.chooser import choose_image, pick_from_gallery, row_named
-from histotopo.dashboard.controls import clear_button, sections
-from histotopo.dashboard.extraction import require_features
-from histotopo.dashboard.view import current_view
-from histotopo.features.methods import Control
+from histotopo.dashboard.pages.inspector import panels, viewer
+from histotopo.dashboard.widgets import address, controls, gallery, navigation, recipe_controls
+from histotopo.dashboard.widgets.chooser import choose_image, pick_from_gallery, row_named
+from histotopo.dashboard.widgets.cleaning import Origin
+from histotopo.dashboard.widgets.needs import require_features
+from histotopo.dashboard.widgets.view import current_view
+from histotopo.features.controls import Control
 from histotopo.search.query import query_from_row
 from histotopo.topology.recipe import Filtration
 
 header = st.container(horizontal=True, vertical_alignment="center")
 header.title("Inspector", width="content")
-view = current_view()
+view, state = current_view(), address.current()
 features = require_features(view, Control("colour"))
 with header:
     images = [choose_image(view, features)]
-    if "crop" in st.query_params:
-        clear_button("Whole images", "crop", icon=":material/zoom_out_map:")
-    elif "beside" in st.query_params:
-        clear_button("Close the second", "beside", icon=":material/close:")
+    if state.crop:
+        controls.setter("Whole images", {"crop": None}, icon=":material/zoom_out_map:")
+    elif state.beside:
+        controls.setter("Close the second", {"beside": None}, icon=":material/close:")
     elif st.button("Side by side", icon=":material/compare:"):
-        pick_from_gallery(view, features, lambda name: navigation.set_parameters(beside=name))
-if "beside" in st.query_params and (row := row_named(features, st.query_params["beside"])) is not None:
+        pick_from_gallery(view, features, lambda name: address.change(beside=name))
+if state.beside and (row := row_named(features, state.beside)) is not None:
     images.append(query_from_row(features, row))
 
 main, side = st.columns([9, 5] if len(images) == 1 else [2, 1], gap="medium")
 with main, st.container(horizontal=True):
-    channel = recipes.choose_channel()
-    with st.container(width=200):
-        superlevel = recipes.field_choice("superlevel", False, "inspector", without="both")
-    with st.container(width=150):
-        filtration = Filtration(channel, superlevel=superlevel, scale=recipes.smoothing("inspector"))
-panes = [inspection.pane_of(view, features, image, filtration, slot) for slot, image in enumerate(images)]
-bar = inspection.chosen_bar(panes[0])
+    channel = recipe_controls.choose_channel()
+    superlevel = recipe_controls.field_choice("superlevel", False, "inspector", without="both", width=200)
+    filtration = Filtration(
+        channel, superlevel=superlevel, scale=recipe_controls.smoothing("inspector", width=150)
+    )
+panes = [panels.pane_of(view, features, image, filtration, slot) for slot, image in enumerate(images)]
+bar = panels.chosen_bar(panes[0])
 
 with main:
     viewer.show(panes, bar)
@@ -44,17 +45,20 @@ with main:
     )
 with side:
     if len(panes) > 1:
-        inspection.likeness(features, *panes)
+        panels.agreement(features, *panes)
         st.caption("The right image's curves are dashed. What follows is of the left.")
-    sections(
+    controls.sections(
         "inspect",
-        {
-            "Persistence": lambda: inspection.bars(panes[0]),
-            "Prediction": lambda: inspection.reasons(view, panes[0]),
-        },
+        {"Persistence": lambda: panels.bars(panes[0]), "Prediction": lambda: panels.reasons(view, panes[0])},
     )
-    if bar:
-        clear_button("Clear the outline", "bar", size="small")
     with st.container(horizontal=True):
+        if bar:
+            controls.setter("Clear the outline", {"bar": None}, size="small")
         navigation.link("search", "Back to its search" if len(panes) > 1 else "Search with it")
-        navigation.link("map", "Find it on the map")
+        navigation.link("map", "Find it on the map", lasso=None)
+        if images[0].row is not None:
+            origin = Origin(
+                "the Inspector",
+                state.inspect == "Prediction" or state.cell is not None or state.result == "Mistakes",
+            )
+            gallery.clean_button(view, features.table.iloc[[images[0].row]], "inspected", origin)

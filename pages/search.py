@@ -2,41 +2,45 @@
 
 import streamlit as st
 
-from histotopo.dashboard import evaluation, matches
-from histotopo.dashboard.controls import bound, header_switch, split_choice
-from histotopo.dashboard.extraction import require_features
-from histotopo.dashboard.recipes import choose_recipe
-from histotopo.dashboard.view import current_view
+from histotopo.dashboard.pages.search import every_query, one_query
+from histotopo.dashboard.widgets import controls
+from histotopo.dashboard.widgets.needs import require_features
+from histotopo.dashboard.widgets.recipe_controls import choose_recipe
+from histotopo.dashboard.widgets.text import shown_errors
+from histotopo.dashboard.widgets.view import current_view
+from histotopo.datasets.patients import patient_noun
 
 IMAGE, REGION, EVALUATION = MODES = ("Whole image", "Region", "Evaluation")
 
 with st.container(horizontal=True, vertical_alignment="center"):
     st.title("Search", width="content")
-    mode = header_switch("Mode", MODES)
+    mode = controls.header_switch("Mode", MODES)
 view = current_view()
-main, side = st.columns([7, 2], gap="medium")
+main, side = controls.main_and_side()
 
 with side:
-    k = st.slider("Results (K)", 1, 30, 5, **bound("k"))
+    k = controls.slider("Results (K)", "k", 1, 30, 5)
+    patients, noun = view.dataset.table["patient"].nunique(), patient_noun(view.dataset.table)
     if mode == EVALUATION:
-        split = split_choice(view.dataset.table)
+        split = controls.split_choice(view.dataset.table)
+    elif same_patient := patients == 1:
+        st.caption(f"All the images are of one {noun}, so none is left out.")
     else:
-        about = "The query's patient's images are alike, so they crowd out others and flatter the vote."
-        patients = view.dataset.table["patient"].nunique()
-        same_patient = patients == 1 or (
-            patients > 1 and st.toggle("Own patient too", help=about, **bound("own-patient"))
+        about = (
+            "The query's own patient and its copies are alike, so they crowd out others and flatter the vote."
         )
-        if patients == 1:
-            st.caption("All the images are of one patient, so none is left out.")
+        same_patient = controls.toggle(
+            f"Own {noun} too" if patients else "Its copies too", "own_patient", help=about
+        )
     if mode != REGION:
         method = choose_recipe("thir")
     else:
-        windows = matches.choose_windows(view)
+        windows = one_query.choose_windows(view)
 
-with main:
+with main, shown_errors():
     if mode == IMAGE:
-        matches.of_image(view, require_features(view, method), method, k, same_patient)
+        one_query.of_image(view, require_features(view, method), method, k, same_patient)
     elif mode == REGION:
-        matches.of_region(view, windows, k, same_patient)
+        one_query.of_region(view, windows, k, same_patient)
     else:
-        evaluation.show(view, require_features(view, method), method, split, k)
+        every_query.show(view, require_features(view, method), method, split, k)

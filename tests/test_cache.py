@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from histotopo import BettiFeatures, Recipe, open_dataset
-from histotopo.features import extraction
+from histotopo.features import entries
 from histotopo.features.store import forget_loaded, load_features
 from histotopo.progress import threaded
 from histotopo.workspace.cache import Cache, cache_bytes, cache_folder, clear_cache, pack
@@ -18,8 +18,14 @@ from tests.samples import save, texture
 
 @pytest.fixture
 def computed(monkeypatch):
-    calls, original = [], extraction.measure
-    monkeypatch.setattr(extraction, "measure", lambda *args: calls.append(1) or original(*args))
+    """An entry for each image whose counts the cache was given."""
+    calls, original = [], entries.entry
+
+    def entry(digest, key, values):
+        calls.extend([digest] if key == Recipe().filtrations[0].key else [])
+        return original(digest, key, values)
+
+    monkeypatch.setattr(entries, "entry", entry)
     return calls
 
 

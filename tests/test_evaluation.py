@@ -4,8 +4,9 @@ import pytest
 from sklearn import metrics
 
 from histotopo import InputError
-from histotopo.evaluation.choosing import choose_weights
+from histotopo.evaluation.block_weights import choose_weights
 from histotopo.evaluation.classification import Predictions, difference
+from histotopo.evaluation.positive import positive_class
 from histotopo.evaluation.retrieval import Ranking
 from histotopo.evaluation.splits import make_split
 
@@ -28,7 +29,7 @@ def predictions_of(classes, seed=0, patients=20):
     truth = np.arange(200) % len(classes)
     raw = (rng.random((200, len(classes))) + 0.4 * np.eye(len(classes))[truth]).round(1) + 0.01
     table = table_of(np.take(classes, truth), np.arange(200) // (200 // patients)).assign(fold=0)
-    return Predictions(table, raw / raw.sum(axis=1, keepdims=True), classes)
+    return Predictions(table, raw / raw.sum(axis=1, keepdims=True), classes, positive_class(classes))
 
 
 @pytest.mark.parametrize("classes", [["benign", "malignant"], ["a", "b", "c"]])
@@ -46,22 +47,23 @@ def test_scores_equal_scikit_learns(classes):
             truth, found.probabilities[:, 1] if binary else found.probabilities, multi_class="ovr"
         ),
     }
-    assert {name: found.report()[name] for name in expected} == pytest.approx(expected, abs=2e-3)
+    assert {name: found.scores()[name] for name in expected} == pytest.approx(expected, abs=2e-3)
 
 
 def test_intervals_resample_patients_not_images():
     table = table_of(["a", "b"] * 100, np.arange(200) // 50).assign(fold=0)
     right = np.eye(2)[np.arange(200) % 2]
     right[:50] = 1 - right[:50]  # one patient of four is always wrong
-    report = Predictions(table, right, ["a", "b"]).report()
-    low, high = report["intervals"]["accuracy"]
-    assert (report["resampled"], low <= 0.5, high) == ("4 patients", True, 1)
+    found = Predictions(table, right, ["a", "b"])
+    low, high = found.estimates.intervals["accuracy"]
+    assert (found.resampling.in_words, 0 < low < 0.3, 0.95 < high < 1) == ("4 patients", True, True)
 
 
 def test_a_run_does_not_differ_from_itself():
     first, second = predictions_of(["a", "b"]), predictions_of(["a", "b"], 1)
-    assert difference(first, first)["intervals"]["accuracy"] == [0, 0]
-    assert difference(first, second)["accuracy"] == pytest.approx(
+    low, high = difference(first, first)[0].intervals["accuracy"]
+    assert -0.05 < low < 0 < high < 0.05
+    assert difference(first, second)[0]["accuracy"] == pytest.approx(
         second.scores()["accuracy"] - first.scores()["accuracy"]
     )
 
@@ -70,7 +72,7 @@ def test_retrieval_scores_of_one_list():
     ranking = Ranking(
         table_of(["a"], ["p"]), np.array([0]), np.array([[1, 0, 0]]), np.array([[2, 2]]), ["a", "b"]
     )
-    report = ranking.report(3)
+    report = {**ranking.per_query(3).iloc[0], "chance": ranking.chance(3)["precision_at_k"][0]}
     expected = {
         "precision_at_k": 2 / 3,
         "majority_accuracy": 1,
@@ -95,9 +97,9 @@ def test_the_patient_split_keeps_patients_and_copies_on_one_side():
 
 def test_rare_classes_and_missing_ids_are_named():
     split = make_split(table_of(list("aaaabbbbccb"), [*"12345678", "9", "9", None]))
-    notes = " ".join(split.notes)
     assert split.classes == ["a", "b"]
-    assert all(words in notes for words in ("1 of the images have no patient id", "one patient (c)", "a (4)"))
+    assert split.left_out == {"no patient id": 1, "of a class with one patient: c": 2}
+    assert "a (4)" in split.notes[0]
 
 
 def test_defaults_without_ids():

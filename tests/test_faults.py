@@ -7,10 +7,10 @@ import psutil
 import pytest
 
 from histotopo.jobs.requests import training_job
+from histotopo.models.run_store import list_runs, open_run
 from histotopo.models.settings import Training
 from histotopo.workspace.cache import cache_folder
 from histotopo.workspace.registry import Selection, Source
-from histotopo.workspace.runs import list_runs, open_run
 from tests.browser import Tab, serve, wait_until
 from tests.samples import run, run_json, save, texture
 from tests.test_jobs import ended, workers
@@ -33,7 +33,7 @@ def test_a_kill_during_training(cohort, home):
 
 def test_a_kill_as_a_run_is_written(cohort):
     kept = run_json("train", cohort)["run"]
-    die = "import os, histotopo.workspace.runs as runs; runs.write_json = lambda *_: os._exit(9)"
+    die = "import os, histotopo.models.run_store as runs; runs.write_json = lambda *_: os._exit(9)"
     assert cli("train", cohort, before=die).returncode == 9
     assert ([each.id for each in list_runs()[0]], list_runs()[1]) == ([kept], {})
 

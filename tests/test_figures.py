@@ -19,7 +19,7 @@ TABLE = pd.DataFrame({"label": CLASSES * 15, "patient": [f"p{each}" for each in 
 POINTS = np.random.default_rng(0).random((30, 2))
 LINE = curves.Line("one", POINTS[0], "#000000")
 BARS = [np.array([[1, 9], [2, 5]])] * 2
-TILES = pd.DataFrame({"name": CLASSES, "x": [0, 4], "y": [0, 4], "value": POINTS[0]})
+TILES = pd.DataFrame({"name": CLASSES, "x": [0, 4], "y": [0, 4], "value": [0.5, np.nan]})
 PREDICTIONS = Predictions(TABLE, POINTS, CLASSES)
 FIGURES = {
     "bands": lambda: curves.bands_figure(
@@ -30,10 +30,13 @@ FIGURES = {
     "barcode": lambda: bars.barcode_figure(BARS),
     "counts": lambda: counts.counts_figure(TABLE, "patient", "Patient", COLOURS),
     "map": lambda: maps.with_marks(
-        maps.map_figure(POINTS, TABLE["label"], COLOURS, "PCA"), POINTS[0], POINTS[:3], POINTS[:4]
+        maps.map_figure(POINTS, TABLE["label"], COLOURS, "PCA"),
+        maps.Marks(POINTS[:1], POINTS[:3], POINTS[:4]),
     ),
     "map of many groups": lambda: maps.map_figure(POINTS, TABLE["patient"], {}, "PCA"),
-    "map of numbers": lambda: maps.map_figure(POINTS, TABLE["patient"].str[1:].rename("age"), {}, "PCA"),
+    "map of numbers": lambda: maps.map_figure(
+        POINTS, TABLE["patient"].str[1:].astype(float).rename("age"), {}, "PCA"
+    ),
     "box": lambda: pictures.box_figure(b"", 9, 9, (1, 1), 4),
     "heat": lambda: pictures.heat_figure(
         b"", Slide("s", 9, 9, 4, "20X", 2, ""), TILES, "b0", 0.5, {"a": "red"}
@@ -42,7 +45,7 @@ FIGURES = {
     "roc": lambda: scores.tradeoff_figure(PREDICTIONS, COLOURS, True),
     "precision": lambda: scores.tradeoff_figure(PREDICTIONS, COLOURS, False),
     "loss": lambda: scores.loss_figure({"Fold 1": [2, 1]}, "topoc-cnn"),
-    "importance": lambda: scores.along_curves_figure(POINTS[0], [("x", 2)], "Gain"),
+    "importance": lambda: scores.along_curves_figure(POINTS[0], [("x", 2)], pd.Series(["x0", "x1"]), "Gain"),
     "trend": lambda: scores.trend_figure(pd.DataFrame(POINTS), "K", "Precision", log=True),
     "intervals": lambda: scores.intervals_figure([{"name": "a", "score": 0.5, "interval": [0, 1]}], "P", 0.3),
 }
@@ -82,3 +85,17 @@ def test_bands_weigh_images_or_patients():
     values = np.array([[1], [1], [1], [5], [9]], np.float32)
     (by_image,), (by_patient,) = (class_bands(values, table, ["a", "b"], 0.4, each) for each in (False, True))
     assert (by_image.median, by_patient.median, by_patient.images, by_patient.patients) == (1, 5, 5, 2)
+
+
+@pytest.mark.parametrize("images", [1, 3])
+def test_weights_that_are_equal_already_change_no_band(images):
+    values = np.random.default_rng(0).integers(0, 500, (10 * images, 4)).astype(np.float32)
+    table = pd.DataFrame({"label": "a", "patient": np.arange(len(values)) // images})
+    (plain,), (weighed,) = (class_bands(values, table, ["a"], 0.4, each) for each in (False, True))
+    for edge in ("low", "median", "high"):
+        np.testing.assert_allclose(getattr(weighed, edge), getattr(plain, edge), rtol=1e-5)
+
+
+def test_no_two_patients_share_a_mark():
+    drawn = maps.map_figure(POINTS, TABLE["patient"], {}, "PCA")
+    assert len({(trace.marker.color, trace.marker.symbol) for trace in drawn.data}) == 30

@@ -21,8 +21,14 @@ from tests.samples import run, run_json
 
 @pytest.fixture
 def mirror(cohort, tmp_path, monkeypatch):
+    class Choosy(SimpleHTTPRequestHandler):
+        """As Zenodo is."""
+
+        def do_GET(self):
+            self.send_error(403) if "python" in self.headers["User-Agent"] else super().do_GET()
+
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+    with HTTPServer(("127.0.0.1", 0), partial(Choosy, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         for name, kind in (("kather", "zip"), ("breakhis", "gztar")):
             archive = Path(shutil.make_archive(tmp_path / name, kind, cohort))
@@ -50,7 +56,7 @@ def test_a_bad_download_leaves_nothing(mirror, tmp_path, name, file, cause):
     with pytest.raises(SystemExit, match=cause):
         run("download", name, "--out", tmp_path / "out")
     (tmp_path / file).unlink()
-    with pytest.raises(SystemExit, match="could not be fetched"):
+    with pytest.raises(SystemExit, match=r"could not be fetched \(HTTP 404"):
         run("download", name, "--out", tmp_path / "out")
     assert not list((tmp_path / "out").iterdir())
 

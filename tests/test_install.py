@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from histotopo.dashboard.navigation import PAGES
+from histotopo.dashboard.widgets.navigation import PAGES
 from tests.browser import Tab, serve
 
 ROOT = Path(__file__).parents[1]

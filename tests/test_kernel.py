@@ -7,8 +7,9 @@ from scipy import ndimage
 
 from histotopo import BettiFeatures, InputError, betti_curves
 from histotopo.images.decode import read_image
-from histotopo.topology.counts import image_counts
+from histotopo.topology.counts import filtration_counts
 from histotopo.topology.recipe import Filtration
+from histotopo.topology.sample import Sample
 
 LEVELS = np.arange(256)
 
@@ -34,7 +35,7 @@ def random_channels(count):
 def test_curves_and_deaths_equal_gudhis():
     for channel in random_channels(600):
         filtrations = [Filtration("red", dimension=each) for each in (None, 0, 1)]
-        counts, b0, b1 = image_counts(np.dstack([channel] * 3), filtrations)
+        counts, b0, b1 = [filtration_counts(Sample(np.dstack([channel] * 3)), each) for each in filtrations]
         np.testing.assert_array_equal(counts[:2], gudhi_curves(channel))
         np.testing.assert_array_equal([b0[0], b1[0]], counts[:2])
         deaths = [(bars[:, 1:] == LEVELS).sum(0) for bars in gudhi_bars(channel)]
@@ -45,7 +46,7 @@ def test_curves_and_deaths_equal_gudhis():
 def test_a_least_lifespan_leaves_out_gudhis_shorter_bars(lifespan):
     filtrations = [Filtration("red", lifespan=lifespan, dimension=each) for each in (0, 1)]
     for channel in random_channels(150):
-        found = image_counts(np.dstack([channel] * 3), filtrations)
+        found = [filtration_counts(Sample(np.dstack([channel] * 3)), each) for each in filtrations]
         for counts, bars in zip(found, gudhi_bars(channel), strict=True):
             bars = bars[bars[:, 1] - bars[:, 0] >= lifespan]
             np.testing.assert_array_equal(

@@ -140,3 +140,42 @@ def test_parts_of_file_names(tmp_path):
 def test_ubc_oceans_table_labels_its_thumbnails(real, tmp_path):
     root = touch(tmp_path / "train_thumbnails", ["4_thumbnail.png", "66_thumbnail.png"])
     assert column(open_dataset(root, labels=real / "data/ubc_ocean/train.csv"), "label") == ["HGSC", "LGSC"]
+
+
+@pytest.mark.parametrize("label", ["≥50%", "µ", "Ki-67 – high", "癌", "é"])
+def test_valid_utf_8_is_utf_8(read, label):
+    assert read(f"file,label\nb,{label}\nc,low\n").table["label"][1] == label
+
+
+@pytest.mark.parametrize("nothing", ["NA", "N/A", "nan", "NaN", "n/a", "NULL"])
+def test_a_missing_label_is_no_class(read, nothing):
+    assert read(f"file,label\n001,{nothing}\nb,+\nc,-\n").counts("label") == {"+": 1, "-": 1}
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ("03", "3", "3.0"),
+        ("P-03", "p3", "P 003"),
+        ("TCGA-AA-1234-01Z-00-DX1", "TCGA-AA-1234", "tcga.aa.1234.11A"),
+    ],
+)
+def test_one_person_has_one_id(read, ids):
+    assert (
+        read("file,label,patient\n001,a,{}\nb,a,{}\nc,z,{}\n".format(*ids)).patients_in_words == "1 patient"
+    )
+
+
+def test_a_slide_that_stands_in_for_its_patient_is_called_a_slide(read, tmp_path):
+    assert (
+        read("file,label,slide\n001,a,s1\nb,a,s2\nc,z,s2\n").patients_in_words == "2 slides, patients unknown"
+    )
+    root = touch(tmp_path / "tcga", ["a/TCGA-AA-0001-01Z-00-DX1_1.png", "b/TCGA-AA-0001-01Z-00-DX2_1.png"])
+    assert column(open_dataset(root), "patient") == ["TCGA-AA-0001"] * 2
+
+
+def test_an_ambiguous_patient_column_can_be_answered_with_none(read):
+    text = "file,label,patient,subject\nb,a,1,2\nc,z,3,4\n"
+    with pytest.raises(InputError, match="patient or subject"):
+        read(text)
+    assert read(text, columns="patient=none").patients_in_words == "patients unknown"

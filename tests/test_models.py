@@ -6,16 +6,16 @@ import pytest
 
 from histotopo import Recipe, open_dataset
 from histotopo.evaluation.splits import make_split
+from histotopo.features.given_images import sample_of
 from histotopo.features.presets import ROBUST
 from histotopo.features.store import Features, load_features
-from histotopo.images.decode import read_image
 from histotopo.models import boosting
-from histotopo.models.results import trained
+from histotopo.models.predicting import contributions, predict
+from histotopo.models.run_store import open_run
 from histotopo.models.settings import Training
-from histotopo.models.training import Trial
+from histotopo.models.trial import Trial
 from histotopo.search.evaluate import neighbours, ranking
 from histotopo.workspace.cache import clear_cache
-from histotopo.workspace.runs import open_run
 from tests.samples import run, run_json, save, texture, write_cohort
 
 B0 = "efficientnet_b0.ra_in1k"
@@ -85,21 +85,22 @@ def test_a_run_is_repeatable_and_outlives_the_cache(cohort, tmp_path):
 def test_a_datasets_own_images_go_to_the_model_that_did_not_see_them(tmp_path):
     root = write_cohort(tmp_path / "alike", grains=(("a", 1.0), ("b", 1.0), ("c", 1.0)))
     report = run_json("train", root)
-    model = trained(open_run(report["run"]))
+    model = open_run(report["run"])
     scored = model.prediction_table()
-    verdicts = model.judge_files([root / name for name in scored["name"]])
+    verdicts = model.predict([root / name for name in scored["name"]])
     assert report["accuracy"] < 0.7  # a refit on all rows would hide these mistakes
-    assert [each.label for each in verdicts] == scored["predicted"].tolist()
-    assert {each.standing for each in verdicts} == {"held out"}
+    assert verdicts["label"].tolist() == scored["predicted"].tolist()
+    assert set(verdicts["standing"]) == {"held out"}
     by_image = run_json("predict", run_json("train", root, "--split", "image")["run"], root)["predictions"]
     assert sum(each["standing"] == "seen in training" for each in by_image) == 42
 
 
 def test_contributions_explain_the_prediction(cohort):
-    model = trained(open_run(run_json("train", cohort)["run"]))
-    verdict, contributions = model.explain(read_image(next(cohort.rglob("*.png"))))
-    probability = verdict.probabilities[verdict.label]
-    assert contributions.sum() == pytest.approx(np.log(probability / (1 - probability)), abs=0.2)
+    model, image = open_run(run_json("train", cohort)["run"]), sample_of(next(cohort.rglob("*.png")))
+    probability = (predicted := predict(model, [image])).probabilities.max()
+    assert contributions(model, image, predicted).sum() == pytest.approx(
+        np.log(probability / (1 - probability)), abs=0.2
+    )
 
 
 def test_topoc_cnn_trains_repeatably_from_a_file_of_weights(cohort, weights, tmp_path):

@@ -35,7 +35,7 @@ def test_results(chromium, site, tmp_path):
         tab.click_point(1, 1)
         assert tab.tiles and all(name.startswith("fine/") for name in tab.tiles)
         tab.nudge("Decision threshold", "End")
-        assert "Sensitivity 0.000" in tab.text
+        assert "Sensitivity for fine 0.000" in tab.text
         assert headline in tab.text
         assert tab.download("Predictions").count(b"\n") == 41
         for section in (
@@ -137,6 +137,7 @@ def test_evaluation_comparison_tables_and_report(chromium, site):
         tab.click("Compare")
         tab.sees("what to expect of the winner")
         tab.click("Adopt")
+        tab.press("Adopt")
         assert tab.page.title().startswith("Search") and "recipe" in tab.parameters
         tab.go("Compare")
         tab.press("The papers' tables")
@@ -163,7 +164,7 @@ def test_a_slide_becomes_a_dataset_with_a_heat_map(chromium, site, tmp_path):
         tab.click_point(560, 336)
         assert tab.tiles == ["biopsy/biopsy_x448_y224.png"]
         tab.choose("Show", "A run's prediction")
-        tab.sees("2 new")
+        tab.sees("2 unfamiliar")
         assert len(json.loads(tab.download("GeoJSON"))["features"]) == 2
         tab.click("Find tiles like it")
         assert tab.tiles == ["biopsy/biopsy_x448_y224.png"] * 2

@@ -6,11 +6,12 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial.distance import cdist
 
 from histotopo import BettiFeatures, Recipe, betti_curves, open_dataset
-from histotopo.features.presets import PRESETS, get_method, name_for, save_method
+from histotopo.features.methods import tuned, with_backbone
+from histotopo.features.presets import PRESETS, describe, save_method, suggested_name
 from histotopo.features.store import load_features
 from histotopo.search.query import query_from_row, search
 from histotopo.topology.channels import planes
-from histotopo.topology.counts import image_counts
+from histotopo.topology.sample import Sample
 from histotopo.topology.smoothing import smoothed
 from histotopo.topology.vectors import grid_level
 from tests.samples import run_json, texture
@@ -46,7 +47,7 @@ def test_no_monotone_change_moves_quantile_curves():
 @pytest.mark.parametrize("grid", ["fixed", "image", "quantile"])
 def test_a_features_threshold_is_where_it_was_counted(grid):
     image, recipe = texture(0), Recipe("red", 1, resolution=13, threshold_range=(20, 240), grid=grid)
-    counts, (curve,) = image_counts(image, recipe.filtrations)[0], recipe.curves
+    counts, (curve,) = recipe.filtrations[0].compute(Sample(image)), recipe.curves
     levels = [grid_level(counts, recipe, curve, step) for step in range(13)]
     assert (
         betti_curves(image[..., 0])[1, levels].tolist()
@@ -71,14 +72,12 @@ def test_a_saved_recipe_is_a_preset_of_the_cli(cohort, summary):
     assert run_json("evaluate", cohort, "--preset", name)["precision_at_k"] > 0.9
 
 
-def test_adopting_names_a_recipe_once():
-    tuned = replace(PRESETS["thir"], resolution=20)
-    assert (name_for(PRESETS["thir"]), name_for(tuned), name_for(tuned)) == (
-        "thir",
-        "thir-resolution-20",
-        "thir-resolution-20",
+def test_a_tuned_recipe_is_described_by_what_differs():
+    assert suggested_name(replace(PRESETS["thir"], resolution=20)) == "thir-resolution-20"
+    assert (
+        describe(tuned(with_backbone(PRESETS["auto"], "none"), trim=False))
+        == "auto (no backbone, padding kept)"
     )
-    assert get_method("thir-resolution-20") == tuned
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (50, 50), (3, 200)])

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from histotopo import open_run
 from histotopo.features.presets import get_method
 from histotopo.workspace.registry import list_entries
 from tests.samples import run_json, save, texture, write_cohort
@@ -30,14 +31,15 @@ for arguments in json.loads(sys.argv[1]):
 
 @pytest.fixture(scope="module")
 def released(tmp_path_factory, weights):
-    """A workspace with two runs that have backbones, made by the released code: they are too large to keep."""
+    """A workspace with two runs that have backbones, made by the released code: they are too large to
+    keep."""
     archive = subprocess.run(["git", "archive", RELEASED, "src"], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip("the released commit is not in this checkout")
     folder = tmp_path_factory.mktemp("released")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as opened:
         opened.extractall(folder, filter="data")
-    cohort = write_cohort(folder / "cohort", 3, 3, (("grade 1", 1.1), ("grade 3", 1.0)))
+    cohort = write_cohort(folder / "cohort", 3, 3, (("low grade", 1.1), ("high grade", 1.0)))
     save(folder / "new" / "plain.png", texture(700, 1.05))
     save(folder / "new" / "padded.png", np.pad(texture(701), ((0, 9), (0, 20), (0, 0))))
     train = ["train", cohort, "--backbone", B0, "--weights", weights]
@@ -78,3 +80,12 @@ def test_a_workspace_of_format_1_opens(home, tmp_path):
         assert each["balanced_accuracy"] == round(stored["scores"]["balanced_accuracy"], 3)
         found = run_json("predict", each["run"], *images)["predictions"]
         assert [prediction["label"] for prediction in found] == ["coarse", "fine"]
+
+
+def test_an_old_run_shows_none_of_its_old_faults(released, monkeypatch):
+    folder, _ = released
+    monkeypatch.setenv("HISTOTOPO_HOME", str(folder / "home"))
+    scores = open_run("auto").scores.to_json()
+    assert (scores["positive"], scores["sensitivity"], scores["patient_vote"]["votes"]) == (None, None, 6)
+    assert all(high - low > 0.3 for low, high in filter(None, scores["intervals"].values()))
+    assert "cannot check" in run_json("predict", "auto", folder / "new")["notes"][0]

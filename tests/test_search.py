@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 
-from histotopo.search.likeness import likeness_in_words
+from histotopo.search.curve_agreement import agreement_in_words
 from histotopo.search.nearest import nearest
 from tests.samples import run, run_json, save, texture
 
@@ -42,7 +42,7 @@ def test_likeness_says_where_two_images_differ():
     left = np.ones((2, 256))
     right = left.copy()
     right[1, 100] = 65
-    words = likeness_in_words(left, right, np.full((3, 2, 256), 4))
+    words = agreement_in_words(left, right, np.full((3, 2, 256), 4))
     assert re.findall(r"\d+", words) == ["100", "80", "25", "25", "100"]
     assert words.endswith("the right one has more holes.")
 

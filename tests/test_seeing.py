@@ -8,12 +8,12 @@ from scipy import ndimage
 from histotopo import Recipe, open_dataset
 from histotopo.features.extraction import extract
 from histotopo.features.store import Features, load_features
+from histotopo.features.windows import Windows, snapped
 from histotopo.search.layout import Umap, umap_layout
-from histotopo.search.mixing import mixing
+from histotopo.search.neighbourhoods import neighbour_shares
 from histotopo.search.query import query_from_row
 from histotopo.search.regions import search_regions
 from histotopo.topology.outlines import bar_regions
-from histotopo.topology.windows import Windows, snapped
 from tests.samples import save, texture
 from tests.test_kernel import gudhi_bars, random_channels
 
@@ -73,6 +73,6 @@ def test_three_images_get_a_map(tmp_path):
 
 
 def test_mixing_tells_classes_from_patients(cohort):
-    shares = mixing(load_features(open_dataset(cohort), Recipe()), Recipe())
+    shares = neighbour_shares(load_features(open_dataset(cohort), Recipe()), Recipe())
     assert shares["label"] == pytest.approx((1, 19 / 39))
     assert shares["patient"] == pytest.approx((3 / 19, 3 / 39), abs=0.06)

@@ -10,13 +10,14 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from histotopo.dashboard import access, gate, jobs
-from histotopo.dashboard.navigation import PAGES
-from histotopo.dashboard.sharing import ROLE_HEADER, SERVING, Serving
+from histotopo.dashboard.server import access, gate
+from histotopo.dashboard.server.sharing import ROLE_HEADER, SERVING, Serving
+from histotopo.dashboard.widgets import job_panels
+from histotopo.dashboard.widgets.navigation import PAGES
 from histotopo.features.entries import pixel_digest
 from histotopo.jobs.requests import training_job
 from histotopo.models.settings import Training
-from histotopo.workspace.registry import Selection, Source, add_entry, demo_entry, ensure_entry, remove_entry
+from histotopo.workspace.registry import Selection, Source, add_entry, demo_entry, remove_entry
 from tests.browser import Tab, free_port, listens, serve, wait_until
 from tests.samples import run, run_json, save, texture, write_cohort
 from tests.test_install import ROOT
@@ -31,7 +32,7 @@ def shared(tmp_path_factory):
     private = write_cohort(data / "private", 2, 2)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HISTOTOPO_HOME", str(home))
-        ensure_entry(Source(str(private)))
+        add_entry(Source(str(private)))
         hidden = run_json("train", private, "--name", "private run")["run"]
         run("train", root, "--name", LABELS[0])
     with serve(home, root, "--share", "--address", "127.0.0.1") as server:
@@ -104,6 +105,8 @@ def test_a_guest_sees_only_what_is_shared_and_changes_nothing(chromium, shared):
 
 
 def test_a_folder_that_takes_a_removed_datasets_name_is_not_shared(tmp_path):
+    for name in ("public", "private"):
+        save(tmp_path / name / "images" / "1.png")
     serving, public = Serving(), add_entry(Source(str(tmp_path / "public" / "images")))
     serving.add([public])
     assert serving.entries() == [public]
@@ -115,7 +118,7 @@ def test_a_folder_that_takes_a_removed_datasets_name_is_not_shared(tmp_path):
 def test_the_server_refuses_a_guests_large_jobs(monkeypatch, cohort):
     monkeypatch.setattr(access, "is_owner", lambda: False)
     job = training_job(Selection(Source(str(cohort))), Training())
-    jobs.start(job)
+    job_panels.start(job)
     assert job.status().state == "new"
 
 
@@ -158,7 +161,7 @@ def test_a_query_from_another_dataset_reaches_a_guest_only_once_that_is_shared(c
         write_cohort(tmp_path / "mine", 2, 1, (("fine", 0.7),)),
     )
     run("extract", mine, "--preset", "thir")
-    ensure_entry(Source(str(mine)))
+    add_entry(Source(str(mine)))
     with (
         serve(home, labelled, "--share", "--address", "127.0.0.1") as server,
         Tab(chromium, server.link("Owner")) as owner,
@@ -172,7 +175,8 @@ def test_a_query_from_another_dataset_reaches_a_guest_only_once_that_is_shared(c
         owner.page.go_forward()
         owner.sees("vote: fine")
         assert owner.tiles[0] == "fine/patient-f0/0.png"
-        assert not any("patient-f0" in name for name in owner.tiles[1:])  # that id is in both datasets
+        owner.choose("Its patient", "patient-f0")  # both datasets have that id, and only the user can tell
+        assert not any("patient-f0" in name for name in owner.tiles[1:])
         with Tab(chromium, f"{owner.page.url}&{urlsplit(server.link('Guest')).query}") as guest:
             guest.sees("Nearest")
             assert guest.tiles[0] == "coarse/patient-c0/0.png"

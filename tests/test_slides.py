@@ -1,4 +1,6 @@
 import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,6 +10,8 @@ from PIL import Image
 from histotopo import open_dataset
 from histotopo.images.decode import read_image
 from histotopo.slides.geojson import tile_geojson
+from histotopo.slides.plan import Tiling
+from histotopo.slides.tiling import tile_slides
 from tests.samples import run, run_json, save, write_slide
 
 
@@ -117,3 +121,49 @@ def test_a_table_of_slides_labels_their_tiles(tmp_path):
     (tmp_path / "t.csv").write_text("slide,label,patient\nb.svs,y,007\na.svs,x,007\n")
     table = open_dataset(tmp_path / "tiles", labels=tmp_path / "t.csv").table
     assert (table["label"].tolist(), set(table["patient"])) == (list("xxyy"), {"007"})
+
+
+def tile(*arguments, out):
+    return run_json("tile", *arguments, "--out", out, "--scanned-at", 20)
+
+
+@pytest.mark.parametrize("stamped", [True, False])
+def test_another_slide_of_the_same_name_and_size_never_relabels_the_first(tmp_path, stamped):
+    for patient, left in (("P1", 0), ("P2", 224)):
+        write_slide(tmp_path / patient / "HE.tif", tissue=(left, 0, left + 448, 224))
+        (tmp_path / f"{patient}.csv").write_text(f"file,label\nHE.tif,{patient}\n")
+    tile(tmp_path / "P1/HE.tif", "--labels", tmp_path / "P1.csv", out=tmp_path / "t")
+    if not stamped:  # as format 1 has it
+        record = json.loads((tmp_path / "t/HE/slide.json").read_text())
+        (tmp_path / "t/HE/slide.json").write_text(json.dumps({**record, "stamp": ""}))
+    with pytest.raises(SystemExit, match="another slide of that name"):
+        tile(tmp_path / "P2/HE.tif", "--labels", tmp_path / "P2.csv", out=tmp_path / "t")
+    assert open_dataset(tmp_path / "t").classes == ["P1"]
+    assert tile(shutil.copy(tmp_path / "P1/HE.tif", tmp_path), out=tmp_path / "t")["tiles"] == 2
+
+
+def test_two_commands_at_once_leave_every_tile(tmp_path):
+    slide = write_slide(tmp_path / "s.png", (1600, 1600), tissue=(0, 0, 1600, 1600))
+    with ThreadPoolExecutor(3) as pool:
+        tiled = list(
+            pool.map(lambda _: tile_slides([str(slide)], tmp_path / "t", Tiling(32, scanned_at=20)), range(3))
+        )
+    assert [each.slides[0].tiles for each in tiled] == [len(open_dataset(tmp_path / "t"))] * 3 == [2500] * 3
+    assert [path.name for path in (tmp_path / "t").iterdir()] == ["s"]
+
+
+def test_tiles_and_other_images_never_mix(cohort, tmp_path):
+    slides = [write_slide(tmp_path / f"{name}.png") for name in "ab"]
+    tile(*slides, out=tmp_path / "t")
+    for stray in ("notes.png", "a/screenshot.png"):
+        save(tmp_path / "t" / stray)
+    dataset = open_dataset(tmp_path / "t")
+    assert (len(dataset), dataset.classes, len(dataset.skipped)) == (4, [], 2)
+    with pytest.raises(SystemExit, match="holds other images"):
+        tile(*slides, out=cohort)
+    tile(*slides, out=cohort / "tiles")
+    assert open_dataset(cohort).classes == ["coarse", "fine"]
+
+
+def test_the_files_of_a_dicom_series_are_one_slide(real, tmp_path):
+    assert len(tile(real / "faults" / "dicom", out=tmp_path / "t")["slides"]) == 1

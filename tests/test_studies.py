@@ -7,7 +7,7 @@ from PIL import Image
 
 from histotopo import InputError, Recipe, open_dataset
 from histotopo.features.store import load_features
-from histotopo.models.training import Trial
+from histotopo.models.trial import Trial
 from histotopo.studies.compare import candidates, compare
 from tests.samples import run, run_json, save, texture, write_cohort
 
@@ -91,7 +91,7 @@ def test_compare_picks_what_works(cohort):
 
 def test_reproduce_goes_on_without_a_backbones_weights(cohort, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "histotopo.apart.call", Mock(side_effect=InputError("The weights could not be fetched."))
+        "histotopo.torch_process.call", Mock(side_effect=InputError("The weights could not be fetched."))
     )
     monkeypatch.setattr("histotopo.models.boosting.TREES", 5)
     tables = run_json("reproduce", cohort)

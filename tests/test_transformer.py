@@ -50,5 +50,5 @@ def test_a_closed_image_and_a_bad_preset_are_explained(tmp_path):
         pass
     with pytest.raises(InputError, match="Image 0"):
         BettiFeatures().transform([image])
-    with pytest.raises(InputError, match="A preset is a name"):
+    with pytest.raises(InputError, match="A recipe is a name"):
         BettiFeatures(None).fit([])

@@ -10,8 +10,9 @@ from sklearn.preprocessing import StandardScaler
 
 from histotopo import BettiFeatures, InputError, Recipe, open_dataset
 from histotopo.features.bands import class_bands
-from histotopo.features.measures import image_blocks
+from histotopo.features.measures import image_vectors
 from histotopo.features.store import load_features
+from histotopo.topology.sample import Sample
 from tests.samples import save, texture
 from tests.test_kernel import gudhi_bars, random_channels
 
@@ -48,7 +49,7 @@ def test_only_views_scale_counts_to_the_median_area(tmp_path):
     raw = BettiFeatures().transform(features.table["path"])
     np.testing.assert_array_equal(features.raw_vectors(Recipe()), raw)
     np.testing.assert_array_equal(features.vectors(Recipe()), raw * np.c_[[1, 1, 1, 0.5, 1]])
-    query = image_blocks([texture(3, shape=(100, 200))], Recipe(), features.median_area)[0][0]
+    query = image_vectors([Sample(texture(3, shape=(100, 200)))], Recipe(), features.median_area)[0]
     np.testing.assert_array_equal(query, raw[3] / 2)
 
 

@@ -30,9 +30,9 @@ for command in (
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from histotopo import __version__
 
-        print(f"histotopo {version('histotopo')}")
+        print(f"histotopo {__version__}")
         raise typer.Exit
 
 

@@ -7,6 +7,10 @@ class InputError(ValueError):
     """Bad input. The message names the cause and what to do."""
 
 
+class UnreadableImage(InputError):
+    """The message is the reason alone, such as "empty file"."""
+
+
 def require_choice(what: str, value: object, choices: Collection[object]) -> None:
     if value not in choices:
         raise InputError(f"Unknown {what} {value!r}. Choose from: {', '.join(map(str, choices))}.")

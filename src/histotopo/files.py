@@ -4,15 +4,20 @@ import hashlib
 import json
 import re
 import shutil
+import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
-_DRAFT = re.compile(r"\.[0-9a-f]{12}\.(.+)")
+T = TypeVar("T")
+
+_DRAFT = re.compile(r"\.[0-9a-f]{12}\..+")
+_LOCK, _FILLING = ".lock", ".filling"
+_DAY = 24 * 3600
 
 
 @contextmanager
@@ -21,7 +26,7 @@ def atomically(target: Path) -> Iterator[Path]:
     draft = _draft_of(target)
     try:
         yield draft
-        draft.replace(target)
+        _patiently(lambda: draft.replace(target))
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)
@@ -29,11 +34,39 @@ def atomically(target: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
 
 
-def sweep_drafts(folder: Path, abandoned: Callable[[str], bool]) -> None:
-    """Delete the folders that killed writers left. `abandoned` is asked about each one's target's name."""
-    for path in folder.glob(".*/"):
-        if (draft := _DRAFT.fullmatch(path.name)) and abandoned(draft[1]):
-            shutil.rmtree(path, ignore_errors=True)
+def _patiently(action: Callable[[], T]) -> T:
+    """On Windows, a file cannot be replaced while someone reads it, nor opened while it is being replaced."""
+    for pause in (0.005, 0.02, 0.05, 0.1, 0.3, 0.5):
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(pause)
+    return action()
+
+
+@contextmanager
+def new_folder(target: Path) -> Iterator[Path]:
+    """As `atomically`, for a folder that takes long to fill. It first deletes what killed writers left.
+
+    A draft holds a lock while it is being filled, so that no one else takes it for abandoned.
+    """
+    for path in target.parent.glob(".*/"):
+        with suppress(FileNotFoundError):
+            if _DRAFT.fullmatch(path.name) and _is_abandoned(path):
+                shutil.rmtree(path, ignore_errors=True)
+    with atomically(target) as draft:
+        draft.mkdir()
+        with FileLock(draft / _LOCK):
+            (draft / _FILLING).touch()
+            yield draft
+            (draft / _FILLING).unlink()
+        (draft / _LOCK).unlink(missing_ok=True)
+
+
+def _is_abandoned(draft: Path) -> bool:
+    if (draft / _FILLING).exists():
+        return not is_held(draft / _LOCK) and (draft / _FILLING).exists()
+    return time.time() - draft.stat().st_mtime > _DAY
 
 
 def discard(folder: Path) -> None:
@@ -51,7 +84,7 @@ def write_json(path: Path, document: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    return json.loads(_patiently(path.read_bytes))
 
 
 def short_hash(document: Any) -> str:

@@ -19,6 +19,7 @@ class Step:
     done: int
     total: int
     losses: dict[str, list[float]] = field(default_factory=dict)  # training: a curve for each model so far
+    made: dict[str, str] = field(default_factory=dict)  # what can be used already, such as a run's id
 
     @property
     def extent(self) -> str:

@@ -27,16 +27,18 @@ class _Reporter:
         self.files = files
         self.first = Step("", 0, 0)
         self.began = self.written = 0.0
+        self.made: dict[str, str] = {}
 
     def __call__(self, step: Step) -> None:
         now = time.monotonic()
+        self.made |= step.made
         if step.stage != self.first.stage or step.done < self.first.done:
             self.first, self.began = step, now
         elif now - self.written < _TICK_SECONDS and step.done < step.total:
             return
         made = step.done - self.first.done
         left = (now - self.began) / made * (step.total - step.done) if made and now - self.began > 1 else None
-        write_json(self.files.progress, {"step": asdict(step), "seconds_left": left})
+        write_json(self.files.progress, {"step": asdict(step), "seconds_left": left, "result": self.made})
         self.written = now
 
 

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from histotopo.commands import options as o
-from histotopo.commands.output import note_columns, note_skipped, print_json, print_table, progress_bar
+from histotopo.commands.output import note, note_skipped, print_json, print_table
+from histotopo.watching import progress_bar
 
 _MOST_LISTED = 20
 
@@ -29,14 +30,18 @@ def serve(
     url: Annotated[str | None, Option(help="Behind a proxy: the address that visitors type.")] = None,
 ) -> None:
     """Run the dashboard."""
-    from histotopo.dashboard import launch
+    from histotopo.dashboard.server import launch
 
     for dataset in datasets or ():
-        from histotopo.workspace.registry import ensure_entry
+        from histotopo.api.opening import selection_named
+        from histotopo.datasets.opening import open_source
+        from histotopo.workspace.registry import add_entry
 
-        entry = ensure_entry(data.source(dataset))
+        entry = add_entry(selection_named(dataset, **data.stated).source)
         if magnification and not launch.SERVING.datasets:
-            launch.SERVING.magnification = entry.source.open().magnification_named(magnification.lower())
+            launch.SERVING.magnification = open_source(entry.source).magnification_named(
+                magnification.lower()
+            )
         launch.SERVING.add([entry])
     launch.serve(port, browser, share, address, url)
 
@@ -48,18 +53,19 @@ def info(
 ) -> None:
     """Say what a dataset holds, which files are skipped, and what the audit finds. The first time, it
     reads every image."""
-    from histotopo.features.extraction import extract
-    from histotopo.features.store import Features
-    from histotopo.studies.audit import FINDINGS, audit
+    from histotopo.api.exploring import audit
+    from histotopo.words import left_out_in_words, plural
 
     with progress_bar() as progress:
-        checked = extract(data.selection(dataset).open(), progress=progress)
-    summary, found = checked.summary(), audit(Features(checked))
-    note_columns(checked)
+        found = audit(data.open(dataset, progress), progress=progress)
+    checked = found.dataset
+    summary = checked.summary()
     if as_json:
-        print_json(summary | {"audit": found.to_json()})
+        print_json(summary | {"audit": found.to_json(), "audit_not_checked": found.unchecked})
         return
-    print(f"{checked.layout}: {len(checked):,} images; patients: {summary['patients'] or 'unknown'}")
+    print(f"{checked.layout}: {plural(len(checked), 'image')}, {checked.patients_in_words}")
+    for line in [*left_out_in_words(checked.left_out), *checked.notes]:
+        print(line)
     if summary["unlabelled"]:
         print(f"Without a label: {summary['unlabelled']:,}")
     if summary["patients"] and (anonymous := checked.table["patient"].isna().sum()):
@@ -72,8 +78,9 @@ def info(
         ("Magnification", "Images"): summary["magnifications"].items(),
         ("Split", "Images"): summary["splits"].items(),
         ("Skipped file", "Reason"): checked.skipped,
-        ("Audit (--json lists them)", "Found"): [
-            (FINDINGS[name][0], count) for name, count in found.counts.items()
+        ("Audit (--json lists them)", "Found"): found.table.to_numpy().tolist(),
+        ("Class", "Its commonest sizes"): [
+            row for leak in found.facts["size_gives_label_away"] for row in leak["sizes"].items()
         ],
     }
     if matching := checked.matching:
@@ -98,32 +105,44 @@ def extract(
     out: Annotated[
         Path | None, Option(help="A .parquet or .csv file. Without it, only the cache is filled.")
     ] = None,
+    metadata: Annotated[
+        bool,
+        Option("--metadata", help="Add each image's size, a tile's place, and the tables' other columns."),
+    ] = False,
     scheduler: o.Scheduler = None,
     as_json: o.Json = False,
 ) -> None:
     """Compute Betti vectors, through the cache, and write them as a table."""
-    from histotopo.features.export import check_destination, feature_table, write_table
+    from histotopo.api.exploring import extract
+    from histotopo.features.export import check_destination, write_table
+    from histotopo.features.methods import recipes_of
     from histotopo.features.store import load_features
+    from histotopo.words import left_out_in_words
 
     method = recipe.method("topoc")
-    selection = data.selection(dataset)
-    listed = selection.open()
-    if out:
-        check_destination(out, selection.source.paths)
     with progress_bar() as progress:
+        listed = data.open(dataset, progress)
+        if out:
+            check_destination(out, listed.selection.source.paths)
         features = load_features(listed, method, progress, scheduler)
     if out:
-        write_table(feature_table(features, method), out)
+        write_table(extract(listed, method, metadata=metadata), out)
     note_skipped(features.dataset)
+    notes = [*left_out_in_words(features.dataset.left_out), *features.dataset.notes]
+    if features.sizes_differ and any(
+        each.scaling == "counts" and not each.size for each in recipes_of(method)
+    ):
+        notes.append(
+            "The images' sizes are mixed, and these counts are raw, so larger images have larger ones. "
+            "--metadata adds each image's width and height."
+        )
+    for line in notes:
+        note(line)
     images, length = len(features.table), sum(features.widths(method))
     if as_json:
+        found = {"out": out and str(out), "images": images, "features": length, "notes": notes}
         print_json(
-            {
-                "out": out and str(out),
-                "images": images,
-                "features": length,
-                "skipped": features.dataset.summary()["skipped"],
-            }
+            found | {"skipped": features.dataset.skipped_files(), "left_out": features.dataset.left_out}
         )
     else:
         print(f"{images:,} images, {length} features each: {f'written to {out}' if out else 'cached'}.")

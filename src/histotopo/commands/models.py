@@ -1,13 +1,26 @@
 """Commands that train and apply models."""
 
-from dataclasses import asdict, replace
-from pathlib import Path
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from histotopo.commands import options as o
-from histotopo.commands.output import note, note_columns, print_json, print_scores, print_table, progress_bar
+from histotopo.commands.output import (
+    note,
+    note_skipped,
+    print_frame,
+    print_json,
+    print_scores,
+    print_table,
+    records,
+)
+from histotopo.watching import progress_bar
+
+if TYPE_CHECKING:
+    from histotopo.evaluation.scores import ModelScores
+
+RunArgument = Annotated[str, Argument(help="A run's id, name or folder.", show_default=False)]
 
 
 def train(
@@ -22,6 +35,7 @@ def train(
     branch: Annotated[int, Option(help="topoc-cnn: the topological branch, 0, 64, 128 or 256.")] = 256,
     epochs: Annotated[int, Option(help="topoc-cnn.")] = 100,
     seed: o.Seed = 0,
+    positive: o.Positive = None,
     name: Annotated[str | None, Option(help="The run's name.")] = None,
     as_json: o.Json = False,
 ) -> None:
@@ -29,83 +43,68 @@ def train(
 
     For topoc-cnn, --backbone is densenet121 (the default), efficientnet_b0 or vgg16.
     """
-    from histotopo.evaluation.classification import TITLES
-    from histotopo.models.results import trained
-    from histotopo.models.settings import Training
-    from histotopo.models.training import train
+    from histotopo.api.training import train
+    from histotopo.features.extraction import as_read
 
-    model, network = model.lower(), dict[str, Any]()
-    if model == "topoc-cnn":
-        network = {"backbone": recipe.backbone or Training.backbone, "weights": recipe.weights}
-        recipe = replace(recipe, backbone=None, weights=None)
-    method = recipe.method("auto" if model == "auto" else "topoc")
-    settings = Training(model, method, split, seed, features, branch=branch, epochs=epochs, **network)
-    selection = data.selection(dataset)
-    note_columns(selection.open())
+    method = replace(recipe, backbone=None, weights=None).method(
+        "auto" if model.lower() == "auto" else "topoc"
+    )
+    settings = {"split": split, "seed": seed, "features": features, "branch": branch, "epochs": epochs}
+    settings |= {"positive": positive, "backbone": recipe.backbone, "weights": recipe.weights, "name": name}
     with progress_bar() as progress:
-        run = train(selection, settings, name, progress)
-    record = run.record
-    report = {
-        "run": run.id,
-        "name": run.name,
-        "split": record["split"]["name"],
-        "split_description": record["split"]["description"],
-        "notes": record["split"]["notes"],
-        "device": record["refit"]["device"],
-        **record["scores"],
-        "controls": record["controls"],
-    }
-    if weights := trained(run).block_weights:
-        report["weights"] = weights
+        listed = data.open(dataset, progress)
+        run = train(listed, model, method, progress=progress, **settings)  # type: ignore[arg-type]
+    note_skipped(read := as_read(listed))
     if as_json:
-        print_json(report)
+        about = {"run": run.id, "name": run.name, "device": run.refit.device}
+        print_json(about | run.scores.to_json() | {"skipped": read.skipped_files()})
     else:
-        print(f"Run {run.id}: {run.name}, on the {report['device']}")
-        print_scores(report, TITLES, report["chance"])
+        print(f"Run {run.id}: {run.name}, on the {run.refit.device}\n")
+        _print_model_scores(run.scores)
+
+
+def _print_model_scores(scores: "ModelScores") -> None:
+    print_scores(scores)
+    print()
+    print_frame(scores.class_table)
 
 
 def predict(
-    run: Annotated[str, Argument(help="A run's id, name or folder.", show_default=False)],
-    images: Annotated[list[str], Argument(metavar="IMAGE...", help="Files or folders.", show_default=False)],
+    run: RunArgument,
+    images: Annotated[
+        list[str], Argument(metavar="IMAGE...", help="Files, folders or listed datasets.", show_default=False)
+    ],
+    data: o.SourceOptions,
+    anyway: Annotated[bool, Option("--anyway", help="Name a class for unfamiliar images too.")] = False,
     as_json: o.Json = False,
 ) -> None:
-    """Apply a run. An image of its own dataset is judged by the model that did not train on it."""
-    from histotopo.errors import InputError
-    from histotopo.models.results import trained
-    from histotopo.workspace.runs import open_run
+    """Apply a run. An image of its own dataset goes to the model that did not train on it."""
+    from histotopo.api.training import open_run, predict_paths
+    from histotopo.models.predicting import CANNOT_CHECK
 
-    model = trained(open_run(run))
-    paths, unreadable = [path for given in images for path in _files(given)], dict[Path, str]()
+    model = open_run(run)
     with progress_bar() as progress:
-        judged = model.judge_files(paths, progress, unreadable)
-    if not judged:
-        raise InputError(f"Cannot read {paths[0]}: {unreadable[paths[0]]}.")
-    for path, reason in unreadable.items():
+        found = predict_paths(model, images, data.stated, progress=progress)
+    for path, reason in found.unreadable.items():
         note(f"Skipped {path}: {reason}")
-    verdicts = list(zip((path for path in paths if path not in unreadable), judged, strict=True))
+    notes = [] if model.familiar else [CANNOT_CHECK]
+    for line in notes:
+        note(line)
+    table = found.table.assign(
+        label=found.labels(anyway), fold=found.table["fold"].astype("Int64").replace(-1, None)
+    )
+    rows = records(table[["path", "label", "standing", "reason", "fold"]])
     if as_json:
-        print_json(
-            {
-                "run": model.run.id,
-                "predictions": [{"path": str(path), **asdict(each)} for path, each in verdicts],
-                "skipped": [{"path": str(path), "reason": reason} for path, reason in unreadable.items()],
-            }
-        )
-    else:
-        rows = [
-            (each.label, f"{each.probabilities[each.label]:.3f}", each.standing, path)
-            for path, each in verdicts
-        ]
-        print_table(("Prediction", "Probability", "Image is", "Path"), rows)
-
-
-def _files(given: str) -> list[Path]:
-    from histotopo.datasets.listing import list_images
-    from histotopo.errors import InputError
-
-    if not (given and (path := Path(given)).exists()):
-        raise InputError(f"Cannot read {given!r}: there is no such file or folder.")
-    return [path / name for name in list_images(path).names] if path.is_dir() else [path]
+        for row, probabilities in zip(rows, found.probabilities.tolist(), strict=True):
+            row["probabilities"] = dict(zip(model.classes, probabilities, strict=True))
+        skipped = [{"path": path, "reason": reason} for path, reason in found.unreadable.items()]
+        print_json({"run": model.id, "predictions": rows, "skipped": skipped, "notes": notes})
+        return
+    lines = [
+        (row["label"], row["label"] and f"{most:.3f}", row["standing"], row["path"], row["reason"] or "")
+        for row, most in zip(rows, found.probabilities.max(axis=1), strict=True)
+    ]
+    print_table(("Prediction", "Probability", "Image is", "Path", ""), lines)
 
 
 def runs(
@@ -114,10 +113,10 @@ def runs(
     as_json: o.Json = False,
 ) -> None:
     """List, rename or delete runs."""
-    from histotopo.workspace.runs import delete_run, list_runs, open_run
+    from histotopo.models.run_store import delete_run, list_runs, open_run, rename_run
 
     if rename:
-        open_run(rename[0]).rename(rename[1])
+        rename_run(open_run(rename[0]), rename[1])
     if delete:
         delete_run(delete)
     found, problems = list_runs()
@@ -127,8 +126,8 @@ def runs(
         {
             "run": run.id,
             "name": run.name,
-            "split": run.record["split"]["name"],
-            "balanced_accuracy": round(run.record["scores"]["balanced_accuracy"], 3),
+            "split": run.split,
+            "balanced_accuracy": round(run.headline["balanced_accuracy"] or 0, 3),
             "dataset": run.selection.source.path,
         }
         for run in found

@@ -8,15 +8,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from histotopo.features.methods import Method
-    from histotopo.workspace.registry import Selection, Source
+from histotopo.commands.output import note_columns
 
-DatasetArgument = Annotated[str, Argument(metavar="DATASET", help="A folder of images.", show_default=False)]
+if TYPE_CHECKING:
+    from histotopo.datasets.dataset import Dataset
+    from histotopo.progress import Progress
+    from histotopo.topology.blocks import Method
+
+DatasetArgument = Annotated[
+    str,
+    Argument(metavar="DATASET", help="A folder of images, or a listed dataset's name.", show_default=False),
+]
 K = Annotated[int, Option("-k", "--k", min=1, max=1000, help="How many results.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Split = Annotated[str | None, Option(help="patient (the default where there are ids), image or given.")]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Of the split and the model.")]
+Positive = Annotated[str | None, Option(metavar="CLASS", help="The class that sensitivity is of.")]
 
 _dataset = functools.partial(Option, rich_help_panel="Dataset")
 _recipe = functools.partial(Option, rich_help_panel="Recipe")
@@ -45,11 +52,16 @@ class SourceOptions:
     folds: Annotated[str | None, _dataset(help="BreaKHis's official fold files: one, or their folder.")] = (
         None
     )
+    clinical: Annotated[
+        str | None, _dataset(metavar="TABLE", help="A table with a row for each patient.")
+    ] = None
+    bits: Annotated[int | None, _dataset(help="The depth of 16-bit files that state none, such as 12.")] = (
+        None
+    )
 
-    def source(self, dataset: str) -> "Source":
-        from histotopo.workspace.registry import Source
-
-        return Source(dataset, **{each.name: getattr(self, each.name) for each in fields(SourceOptions)})
+    @property
+    def stated(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(SourceOptions)}
 
 
 @dataclass(frozen=True)
@@ -57,19 +69,37 @@ class DatasetOptions(SourceOptions):
     magnification: Annotated[str | None, _dataset(help="Only this one, such as 100X, or 'all'.")] = None
     task: Annotated[str | None, _dataset(help="For BreaKHis: binary (the default) or subtype.")] = None
     where: Annotated[
-        list[str] | None, _dataset(metavar="COLUMN=VALUE", help="Only images with this in the label table.")
+        list[str] | None,
+        _dataset(metavar="CONDITION", help="Only images that meet it, as in site=A, 'age>60' or label=X."),
+    ] = None
+    without: Annotated[
+        str | None,
+        _dataset(metavar="FINDINGS", help="Leave out what the audit finds: copies,blank,blurred,padded."),
     ] = None
 
-    def selection(self, dataset: str) -> "Selection":
-        from histotopo.workspace.registry import Selection
+    def open(self, dataset: str, progress: "Progress") -> "Dataset":
+        from histotopo.api.opening import open_dataset
 
-        return Selection(self.source(dataset), self.magnification, self.task, tuple(self.where or ()))
+        data = open_dataset(
+            dataset, magnification=self.magnification, task=self.task, where=self.where or (), **self.stated
+        )
+        note_columns(data)
+        if not self.without:
+            return data
+        from histotopo.api.exploring import without_findings
+
+        return without_findings(data, [each.strip().lower() for each in self.without.split(",")], progress)
 
 
 @dataclass(frozen=True)
 class RecipeOptions:
     preset: Annotated[
-        str | None, _recipe(help="topoc, topoc-code, thir, robust, backbone, auto, or a saved recipe.")
+        str | None,
+        _recipe(
+            "--preset",
+            "--recipe",
+            help="The recipe: topoc, topoc-code, thir, robust, backbone, auto, or a saved one.",
+        ),
     ] = None
     resolution: Annotated[int | None, _recipe(help="Thresholds per curve.")] = None
     threshold_range: Annotated[

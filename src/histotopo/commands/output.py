@@ -2,19 +2,15 @@
 
 import json
 import sys
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
-
-from histotopo.progress import Progress, Step
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from histotopo.datasets.dataset import Dataset
+    from histotopo.evaluation.scores import Scores
 
-_LOG_SECONDS = 10
 _MOST_SKIPPED = 5
 
 
@@ -39,15 +35,10 @@ def print_frame(table: "pd.DataFrame") -> None:
     print_table(table.columns.tolist(), table.to_numpy().tolist())
 
 
-def print_scores(report: dict[str, Any], titles: dict[str, str], chance: dict[str, float]) -> None:
-    from histotopo.evaluation.choosing import in_words
-    from histotopo.evaluation.intervals import score_table
-
-    print(f"Split: {report['split_description']}. Intervals resample {report['resampled']}.\n")
-    print_frame(score_table(report, titles, chance, report["controls"]))
-    if "weights" in report:
-        print(f"\nWeights: {in_words(report['weights'])}.")
-    for line in report["notes"]:
+def print_scores(scores: "Scores") -> None:
+    print_frame(scores.table)
+    print()
+    for line in filter(None, [scores.cleaning_warning, *scores.sentences]):
         print(line)
 
 
@@ -64,44 +55,9 @@ def note_columns(dataset: "Dataset") -> None:
 
 
 def note_skipped(dataset: "Dataset") -> None:
-    note_columns(dataset)
     for name, reason in dataset.skipped[:_MOST_SKIPPED]:
         note(f"Skipped {name}: {reason}")
     if len(dataset.skipped) > _MOST_SKIPPED:
         note(f"Skipped {len(dataset.skipped) - _MOST_SKIPPED:,} more; `histotopo info` lists them.")
     for title, rows in dataset.matching.problems.items() if dataset.matching else ():
         note(f"{title}: {len(rows):,}; `histotopo info` lists them.")
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """A bar with the time left on a terminal; in a log, a line now and then."""
-    if not sys.stderr.isatty():
-        stage, due = "", 0.0
-
-        def log(step: Step) -> None:
-            nonlocal stage, due
-            if step.stage != stage or step.done == step.total or time.monotonic() > due:
-                note(f"{step.stage}: {step.extent}")
-                stage, due = step.stage, time.monotonic() + _LOG_SECONDS
-
-        yield log
-        return
-
-    from rich import progress
-    from rich.console import Console
-
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-    )
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Opening", total=None)
-
-        def draw(step: Step) -> None:
-            update = bar.update if step.stage == bar.tasks[0].description else bar.reset
-            update(task, description=step.stage, completed=step.done, total=step.total)
-
-        yield draw

@@ -13,9 +13,9 @@ from histotopo.commands.output import (
     print_json,
     print_scores,
     print_table,
-    progress_bar,
     records,
 )
+from histotopo.watching import progress_bar
 
 
 def search(
@@ -27,42 +27,37 @@ def search(
     recipe: o.RecipeOptions,
     k: o.K = 5,
     same_patient: Annotated[bool, Option("--same-patient", help="Allow the query's own patient.")] = False,
+    patient: Annotated[
+        str | None, Option(help="Whose the query is, if it is from outside the dataset.")
+    ] = None,
     slides: Annotated[bool, Option("--slides", help="Rank the slides of a tiled dataset.")] = False,
     as_json: o.Json = False,
 ) -> None:
     """Find the images most like a query, at its magnification and from other patients."""
-    from histotopo.features.store import load_features
-    from histotopo.images.decode import read_image
-    from histotopo.search.cautions import cautions
-    from histotopo.search.query import query_from_file, rank_slides, search
+    from histotopo.api.searching import find_similar
+    from histotopo.datasets.patients import patient_noun
 
-    method = recipe.method("thir")
-    listed = data.selection(dataset).open()
-    read_image(image)  # a bad query fails before the extraction, not after it
     with progress_bar() as progress:
-        features = load_features(listed, method, progress)
-    query = query_from_file(features, image)
-    note_skipped(features.dataset)
+        listed, method = data.open(dataset, progress), recipe.method("thir")
+        found = find_similar(
+            listed, image, method, k, same_patient=same_patient, patient=patient, progress=progress
+        )
+    note_skipped(found.features.dataset)
     if slides:
-        ranked = rank_slides(features, query, method, k, same_patient)
+        ranked = found.slides()
         if as_json:
             print_json({"query": str(image), "slides": records(ranked)})
         else:
             print_frame(ranked.round(4).fillna("-").rename(columns=str.capitalize))
         return
-    matches = search(features, query, method, k, same_patient)
-    if caution := cautions(features, matches, method, same_patient):
-        note(caution)
-    results = records(matches.table[["path", "label", "patient", "magnification", "distance"]])
+    matches, results = found.matches, records(found.table)
+    if warning := found.warning:
+        note(warning)
     if as_json:
-        vote = matches.vote and matches.vote[0]
+        answer = {"query": str(image), "patient_left_out": matches.patient_left_out, "vote": found.vote}
         print_json(
-            {
-                "query": str(image),
-                "patient_left_out": matches.patient_left_out,
-                "vote": vote,
-                "results": results,
-            }
+            answer
+            | {"warning": warning or None, "left_out": found.features.dataset.left_out, "results": results}
         )
         return
     rows = [(f"{row['distance']:,.5g}", row["label"], row["patient"], row["path"]) for row in results]
@@ -70,7 +65,10 @@ def search(
     if matches.vote:
         print(f"\nVote: {matches.vote[0]}, {matches.vote[1]} of {len(results)}.")
     if matches.patient_left_out:
-        print(f"Patient {matches.patient_left_out}, the query's own, was left out; --same-patient allows it.")
+        print(
+            f"{patient_noun(listed.table).capitalize()} {matches.patient_left_out}, the query's own, was "
+            "left out; --same-patient allows it."
+        )
 
 
 def evaluate(
@@ -83,20 +81,15 @@ def evaluate(
     as_json: o.Json = False,
 ) -> None:
     """Score the search: how often an image's neighbours share its class."""
-    from histotopo.evaluation.retrieval import TITLES
-    from histotopo.evaluation.splits import check_split, make_split
-    from histotopo.features.store import load_features
-    from histotopo.search.evaluate import evaluate_search
+    from histotopo.api.searching import evaluate
+    from histotopo.features.store import features_of
 
-    method = recipe.method("thir")
-    listed = data.selection(dataset).open()
-    check_split(listed.table, split)
     with progress_bar() as progress:
-        features = load_features(listed, method, progress)
-        report = evaluate_search(features, method, make_split(features.table, split, seed), k, progress)
-    note_skipped(features.dataset)
+        listed = data.open(dataset, progress)
+        scores = evaluate(listed, recipe.method("thir"), k, split=split, seed=seed, progress=progress)
+    note_skipped(read := features_of(listed).dataset)
     if as_json:
-        print_json(report | {"skipped": features.dataset.summary()["skipped"]})
+        print_json(scores.to_json() | {"skipped": read.skipped_files()})
     else:
-        print(f"{report['queries']:,} queries, K = {k}")
-        print_scores(report, TITLES, report["chances"])
+        print(f"{len(scores.queries):,} queries, K = {k}\n")
+        print_scores(scores)

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from histotopo.commands import options as o
-from histotopo.commands.output import note, print_json, progress_bar
+from histotopo.commands.output import note, print_json
+from histotopo.watching import progress_bar
 
 
 def _power(text: str) -> float:
@@ -61,13 +62,13 @@ def download(
 ) -> None:
     """Download a public dataset, and add it to the dashboard."""
     from histotopo.workspace.imports import download, public_dataset
-    from histotopo.workspace.registry import Source, ensure_entry
+    from histotopo.workspace.registry import Source, add_entry
 
     public = public_dataset(name, url)
     note(public.notice)
     with progress_bar() as progress:
         folder = download(public, out, progress)
-    ensure_entry(Source(str(folder)))
+    add_entry(Source(str(folder)))
     if as_json:
         print_json({"path": str(folder), "terms": public.terms, "citation": public.citation})
     else:

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from histotopo.commands import options as o
-from histotopo.commands.output import print_frame, print_json, print_table, progress_bar
+from histotopo.commands.output import note_skipped, print_frame, print_json, print_table
+from histotopo.watching import progress_bar
 
 
 def reproduce(
@@ -14,13 +15,14 @@ def reproduce(
     data: o.DatasetOptions,
     cnn: Annotated[bool, Option(help="Also TopOC-CNN's tables, which take most of the time.")] = True,
     epochs: Annotated[int, Option(min=1, help="Of TopOC-CNN.")] = 100,
+    positive: o.Positive = None,
     as_json: o.Json = False,
 ) -> None:
     """Build the papers' tables, on their split and on unseen patients. Run it again to resume."""
     from histotopo.studies.reproduce import as_text, reproduce
 
     with progress_bar() as progress:
-        tables = reproduce(data.selection(dataset), cnn, epochs, progress)
+        tables = reproduce(data.open(dataset, progress), cnn, epochs, positive, progress)
     if as_json:
         print_json({name: tables[name] for name in ("notes", "rows")})
         return
@@ -35,7 +37,8 @@ def compare(
     dataset: o.DatasetArgument,
     data: o.DatasetOptions,
     preset: Annotated[
-        list[str] | None, Option(help="Give it once for each. Default: thir, topoc and robust.")
+        list[str] | None,
+        Option("--preset", "--recipe", help="Give it once for each. Default: thir, topoc and robust."),
     ] = None,
     resolution: Annotated[
         list[int] | None, Option(help="Try each preset at this one. Give it once for each.")
@@ -45,26 +48,29 @@ def compare(
     as_json: o.Json = False,
 ) -> None:
     """Score several recipes' search side by side, with the nested score of picking the best."""
-    from histotopo.evaluation.intervals import number, span
-    from histotopo.evaluation.splits import check_split
+    from histotopo.evaluation.splits import make_split
     from histotopo.features.extraction import extract
     from histotopo.features.presets import COMPARED, get_method
     from histotopo.features.store import Features
     from histotopo.studies.compare import candidates, compare
+    from histotopo.words import number, span
 
     methods = candidates(list(map(get_method, preset or COMPARED)), resolution or ())
-    listed = data.selection(dataset).open()
-    check_split(listed.table, split)
     with progress_bar() as progress:
-        found = compare(Features(extract(listed, methods, progress)), methods, split, k, progress)
+        listed = data.open(dataset, progress)
+        make_split(listed.table, split)  # what the labels rule out is refused before any image is read
+        features = Features(extract(listed, methods, progress))
+        found = compare(features, methods, split, k, progress)
+    note_skipped(features.dataset)
     if as_json:
-        print_json(found)
+        print_json(found | {"skipped": features.dataset.skipped_files()})
         return
-    print(f"Split: {found['split_description']}. Intervals resample {found['resampled']}.\n")
+    print(f"Split: {found['split_description']}. The 95% intervals are over {found['resampled']}.\n")
     rows = [(row["name"], number(row["score"]), span(row["interval"])) for row in found["rows"]]
     print_table(
         ("Recipe", f"Precision@{k}", "95% interval"), [*rows, ("Chance", number(found["chance"]), "")]
     )
+    print("", *found["notes"], sep="\n")
 
 
 def report(
@@ -78,12 +84,11 @@ def report(
     as_json: o.Json = False,
 ) -> None:
     """Write one HTML file that opens offline: summary, audit, bands, map, runs and sample queries."""
-    from histotopo.figures.report import Contents, write_report
+    from histotopo.api.report import write_report
 
     with progress_bar() as progress:
-        write_report(
-            data.selection(dataset), recipe.method("topoc"), Contents(images, patients, umap), out, progress
-        )
+        listed, method = data.open(dataset, progress), recipe.method("topoc")
+        write_report(listed, out, method, images=images, patients=patients, umap=umap, progress=progress)
     if as_json:
         print_json({"out": str(out)})
     else:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
-from histotopo.datasets.listing import MAX_FILES
+from histotopo.datasets.file_list import MAX_FILES
 from histotopo.errors import InputError
 from histotopo.progress import Progress, Step, silent
 

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from histotopo.datasets.listing import stamp
+from histotopo.datasets.file_list import stamp
 from histotopo.datasets.sheets import Grid, read_grids
 from histotopo.errors import InputError, require_choice
 
+_SLIDE = "slide slideid slidename slideno slidenr slidenumber slidebarcode wsi wsiid"
 # For each role, its usual names. Those of an earlier group win; two of one group are ambiguous.
 _USUAL = {
     "file": (
@@ -28,9 +29,10 @@ _USUAL = {
     ),
     "patient": (
         "patient patientid patientno patientnr patientnum patientnumber patientcode patid patno patnr ptid "
-        "pid mrn subject subjectid participant participantid donor donorid",
-        "case caseid caseno casenr casenum casenumber casecode",
-        "slide slideid slidename wsi",
+        "pid mrn subject subjectid participant participantid donor donorid bcrpatientbarcode "
+        "patientbarcode",
+        "case caseid caseno casenr casenum casenumber casecode casesubmitterid",
+        _SLIDE,
     ),
     "magnification": ("magnification mag zoom objective objectivepower power",),
     "split": ("split datasplit set subset partition traintest", "fold grp"),
@@ -50,15 +52,18 @@ class LabelTable:
 class UnclearColumns(InputError):
     """The user can settle it by naming the columns."""
 
-    def __init__(self, problem: str, role: str, header: Sequence[str], found: Mapping[str, str]) -> None:
-        self.problem, self.header, self.found = problem, list(header), dict(found)
+    def __init__(
+        self, problem: str, roles: Sequence[str], header: Sequence[str], found: Mapping[str, str]
+    ) -> None:
+        self.problem, self.roles, self.header, self.found = problem, roles, list(header), dict(found)
         super().__init__(
-            f"{problem} Its columns are: {', '.join(header)}. Say which it is, as in --columns {role}=NAME"
+            f"{problem} Its columns are: {', '.join(header)}. Say which it is, as in --columns "
+            f"{roles[0]}=NAME"
         )
 
 
 def parse_columns(columns: Columns) -> dict[str, str]:
-    """An empty name says that no column has that role.
+    """An empty name, or "none", says that no column has that role.
 
     >>> parse_columns("Class=Grade, final,patient=")
     {'label': 'Grade, final', 'patient': ''}
@@ -67,19 +72,33 @@ def parse_columns(columns: Columns) -> dict[str, str]:
         pairs = [part.partition("=") for part in re.split(r",(?=\s*\w+\s*=)", columns)]
         columns = {role: name for role, _, name in pairs}
     named = {
-        role.strip().lower().replace("class", "label"): name.strip() for role, name in (columns or {}).items()
+        role.strip().lower().replace("class", "label"): ""
+        if (name or "").strip().lower() in ("none", "(none)")
+        else (name or "").strip()
+        for role, name in (columns or {}).items()
     }
     for role in named:
         require_choice("kind of column", role, ROLES)
     return named
 
 
-def read_table(path: Path, columns: Columns = None) -> LabelTable:
-    return _read(path, stamp(path.stat()) if path.exists() else "", tuple(parse_columns(columns).items()))
+def columns_as_text(columns: Columns) -> str | None:
+    return ",".join(f"{role}={name}" for role, name in parse_columns(columns).items()) or None
+
+
+def read_table(path: Path, columns: Columns = None, key: str = "file") -> LabelTable:
+    """`key` is what a row is about: a "file", or a "patient"."""
+    changed = stamp(path.stat()) if path.exists() else ""
+    return _read(path, changed, tuple(parse_columns(columns).items()), key)
+
+
+def slide_column(table: LabelTable) -> str | None:
+    others = [name for name in table.rows.columns if name != table.columns["file"]]
+    return next(iter(_called(_SLIDE.split(), others)), None)
 
 
 @lru_cache(maxsize=4)
-def _read(path: Path, stamp: str, columns: tuple[tuple[str, str], ...]) -> LabelTable:
+def _read(path: Path, stamp: str, columns: tuple[tuple[str, str], ...], key: str) -> LabelTable:
     named, grids = dict(columns), read_grids(path)
     wanted = {_plain(name) for name in named.values() if name}
     found = {name: _header(grid, wanted) for name, grid in grids.items() if any(map(any, grid))}
@@ -95,7 +114,9 @@ def _read(path: Path, stamp: str, columns: tuple[tuple[str, str], ...]) -> Label
             f"{path.name} has labels on several sheets ({best}, {others[0]}). Save one as a file of its own."
         )
     rows = _below(grids[best], found[best][1], path.name)
-    return LabelTable(rows, _roles(rows, named, path.name))
+    return LabelTable(
+        rows, _roles(rows, named, path.name) if key == "file" else _patient_roles(rows, path.name)
+    )
 
 
 def _plain(name: str) -> str:
@@ -145,7 +166,7 @@ def _roles(rows: pd.DataFrame, named: dict[str, str], file: str) -> dict[str, st
     for role, name in named.items():
         if name:
             if not (matches := [name] if name in header else _called([_plain(name)], header)):
-                raise UnclearColumns(f"{file} has no column {name}.", role, header, found)
+                raise UnclearColumns(f"{file} has no column {name}.", [role], header, found)
             found[role] = matches[0]
     for role in (role for role in ROLES if role not in named):
         free = [name for name in header if name not in found.values()]
@@ -159,8 +180,20 @@ def _roles(rows: pd.DataFrame, named: dict[str, str], file: str) -> dict[str, st
     elif len(found) == 1 and "label" not in named:
         doubts.append((f"No column of {file} is called label, class or diagnosis.", "label"))
     if doubts:
-        raise UnclearColumns(*doubts[0], header, found)
+        raise UnclearColumns(doubts[0][0], [role for _, role in doubts], header, found)
     return found
+
+
+def _patient_roles(rows: pd.DataFrame, file: str) -> dict[str, str]:
+    """Where no column is named as patients' ids are, it is the first."""
+    header, found = list(rows.columns), {}
+    for role, groups in (("patient", (*_USUAL["patient"], "id")), ("label", _USUAL["label"])):
+        matches = next(filter(None, (_called(group.split(), header) for group in groups)), [])
+        if role == "patient" and len(matches) > 1:
+            raise InputError(f"In {file}, the patient could be {' or '.join(matches)}. Rename one of them.")
+        if len(matches) == 1:
+            found[role] = matches[0]
+    return {"patient": header[0]} | found
 
 
 def _called(names: Iterable[str], header: Sequence[str]) -> list[str]:

@@ -3,41 +3,70 @@
 import hashlib
 import os
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from histotopo.datasets import folds as official
-from histotopo.datasets import tiles
-from histotopo.datasets.known import BREAKHIS
-from histotopo.datasets.labels import EXTRA, Matching, match_labels, match_tile_labels
-from histotopo.datasets.layouts import CLASS_FOLDERS, NO_LABELS, read_layout
-from histotopo.datasets.levels import Level, parse_roles, usual_magnification
-from histotopo.datasets.listing import EXPECTED, Skipped, list_images
-from histotopo.datasets.patterns import read_names
+from histotopo.datasets.conditions import holding, parse_condition, typed
+from histotopo.datasets.decisions import LEAVE_OUT, Decision
+from histotopo.datasets.file_list import NOT_AN_IMAGE, Skipped
+from histotopo.datasets.labels import EXTRA, Matching
+from histotopo.datasets.levels import Level, usual_magnification
+from histotopo.datasets.patients import patient_noun
+from histotopo.datasets.selection import Selection
 from histotopo.errors import InputError, require_choice
+from histotopo.words import plural
 
 ALL = "all"
 TASKS = {"binary": "Benign / malignant", "subtype": "8 subtypes"}
+_OWN_COLUMNS = ("label", "patient", "magnification", "split", "slide")
 _MOST_VALUES = 200
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """`table` has the text columns `path`, `label`, `patient`, `magnification` and `split`, missing
-    where unknown; `name`, the path below `root`; and `stamp`, which changes when the file does.
-    Once the images have been read it also has `digest` (of the pixels), `width` and `height`."""
+    """Images with their labels and patients, as `open_dataset` gives them.
 
-    root: Path
+    It remembers how it was chosen, so a run or a job can open it again. It never changes: `select`,
+    `without` and `relabel` each return another.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each image. The text columns `path`, `label`, `patient`, `magnification` and `split` are
+        missing where unknown. `name` is the path below the dataset's folder.
+    skipped : tuple
+        The name and the reason of each file that is not in the table.
+
+    Examples
+    --------
+    >>> import histotopo as ht
+    >>> data = ht.open_dataset("demo")
+    >>> data.classes, len(data), len(data.select(magnification="20X"))
+    (['glandular', 'solid', 'stromal'], 120, 60)
+    """
+
+    selection: Selection
     layout: str
-    table: pd.DataFrame
+    table: (
+        pd.DataFrame
+    )  # also `stamp`, which changes with the file; and once read, `digest`, `width`, `height`
     levels: tuple[Level, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     matching: Matching | None = None  # how a label table was read
+    remarks: tuple[str, ...] = ()  # on how it was read
+    decided: pd.DataFrame = field(
+        default_factory=pd.DataFrame
+    )  # rows, with a decision's `action` and `origin`
+    memo: dict[str, Any] = field(
+        default_factory=dict, init=False
+    )  # what other modules have worked out from it
 
     def __len__(self) -> int:
         return len(self.table)
@@ -45,10 +74,25 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<Dataset {self.root}: {self.layout}, {len(self):,} images>"
 
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        words = f"{self.layout}: {plural(len(self), 'image')}, {self.patients_in_words}."
+        return f"<p>{escape(' '.join([words, *self.notes]))}</p>{self.class_table().to_html(index=False)}"
+
+    @property
+    def root(self) -> Path:
+        return Path(self.selection.source.path)
+
     def counts(self, column: str) -> dict[str, int]:
         """Images per value of a column, in natural order (40X before 100X)."""
         counts = self.table[column].value_counts()
         return {str(value): int(counts[value]) for value in sorted(counts.index, key=natural_order)}
+
+    def class_table(self) -> pd.DataFrame:
+        patients = self.table.fillna({"label": "unlabelled"}).groupby("label")["patient"]
+        counts = {"Images": patients.size(), f"{patient_noun(self.table).capitalize()}s": patients.nunique()}
+        return pd.DataFrame(counts).rename_axis("Class").reset_index()
 
     @cached_property
     def classes(self) -> list[str]:
@@ -58,6 +102,18 @@ class Dataset:
     def magnifications(self) -> list[str]:
         return list(self.counts("magnification"))
 
+    @cached_property
+    def patients_in_words(self) -> str:
+        count = self.table["patient"].nunique()
+        if patient_noun(self.table) == "slide":
+            return f"{plural(count, 'slide')}, patients unknown"
+        return plural(count, "patient") if count else "patients unknown"
+
+    @property
+    def is_tiles(self) -> bool:
+        """Whether its images have places on slides: the columns `slide`, `x` and `y`."""
+        return "x" in self.table
+
     @property
     def tasks(self) -> list[str]:
         """The ways to label the images, where there is a choice."""
@@ -65,58 +121,224 @@ class Dataset:
 
     @property
     def extras(self) -> list[str]:
-        """The label table's other columns. In `table`, their names follow EXTRA."""
+        """The other columns of its label and clinical tables. In `table`, their names follow EXTRA."""
         return [name.removeprefix(EXTRA) for name in self.table if name.startswith(EXTRA)]
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """The columns that users can name, each with its name in `table`."""
+        own = {name: name for name in _OWN_COLUMNS if name in self.table and self.table[name].count()}
+        return own | {name: EXTRA + name for name in self.extras}
+
+    def column(self, name: str) -> pd.Series:
+        """One of `columns`, in any letter case. A table's numbers are numbers."""
+        name = next(
+            (each for each in [name, *self.columns] if each in self.columns and each.lower() == name.lower()),
+            name,
+        )
+        require_choice("column", name, self.columns)
+        values = self.table[self.columns[name]].rename(name)
+        return typed(values) if name in self.extras else values
 
     @cached_property
     def filters(self) -> list[str]:
         """The conditions worth offering for `select`."""
-        varied = [name for name in self.extras if 1 < self.table[EXTRA + name].nunique() <= _MOST_VALUES]
-        return [f"{name}={value}" for name in varied for value in self.counts(EXTRA + name)]
+        offered = [name for name in self.columns if name == "label" or name in self.extras]
+        varied = [name for name in offered if 1 < self.table[self.columns[name]].nunique() <= _MOST_VALUES]
+        return [f"{name}={value}" for name in varied for value in self.counts(self.columns[name])]
 
     @cached_property
     def version(self) -> str:
         """Changes when any file or label does."""
         return table_digest(self.table)
 
-    def select(
-        self, magnification: str | int | None = None, task: str | None = None, where: Sequence[str] = ()
-    ) -> "Dataset":
-        """The images of one magnification (None or "all": every one), labelled for one task.
+    @property
+    def left_out(self) -> dict[str, int]:
+        """How many images are not in the table, for each reason."""
+        reasons = Counter(f"unreadable: {reason}" for _, reason in self.skipped if reason != NOT_AN_IMAGE)
+        return dict(reasons) | {
+            f"by a decision in {origin}": count for origin, count in self._decided(True).items()
+        }
 
-        `where` holds conditions on the label table, such as "site=A". Of those on one column, any may hold.
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of any result should know of how the images were read and cleaned."""
+        relabelled = self._decided(False).items()
+        return [
+            *self.remarks,
+            *(f"Relabelled in {origin}: {plural(count, 'image')}." for origin, count in relabelled),
+        ]
+
+    def _decided(self, left_out: bool) -> dict[str, int]:
+        if self.decided.empty:
+            return {}
+        return (
+            self.decided["origin"][(self.decided["action"] == LEAVE_OUT) == left_out].value_counts().to_dict()
+        )
+
+    def reads_as(self, other: "Dataset") -> bool:
+        """Whether opening it again showed nothing new."""
+        notes = [(each.skipped, each.matching, each.remarks) for each in (self, other)]
+        return notes[0] == notes[1] and self.table.equals(other.table)
+
+    def chosen_as(self, selection: Selection) -> "Dataset":
+        """Of a whole dataset, the part that a selection describes."""
+        labelled = self.select(task=selection.task).deciding(*selection.decisions)
+        return labelled.select(selection.magnification, where=selection.where)
+
+    def select(
+        self, magnification: str | int | None = None, task: str | None = None, where: str | Sequence[str] = ()
+    ) -> "Dataset":
+        """Part of the dataset.
+
+        Parameters
+        ----------
+        magnification : str or int, optional
+            Such as "40X", or "all".
+        task : {"binary", "subtype"}, optional
+            For BreaKHis: which of its labels to use.
+        where : str or list of str, optional
+            Conditions such as "age>60" or "label=tumour". All must hold, except that several values
+            of one column are alternatives.
+
+        Returns
+        -------
+        Dataset
         """
-        table = self.table
-        wanted: dict[str, list[str]] = {}
-        for condition in where:
-            named = (name for name in self.extras if condition.startswith(f"{name}="))
-            if (name := max(named, key=len, default=None)) is None:
-                raise InputError(
-                    f"{condition!r} names none of the label table's other columns "
-                    f"({', '.join(self.extras) or 'it has none'})."
-                )
-            wanted.setdefault(name, []).append(condition[len(name) + 1 :])
-        for name, values in wanted.items():
-            table = table[table[EXTRA + name].isin(values)]
+        table, decided, chosen = self.table, self.decided, self.selection
+        where = (where,) if isinstance(where, str) else tuple(where)
         if task is not None:
             if not self.tasks:
                 raise InputError("Only BreaKHis has a choice of tasks. Leave the task out.")
-            require_choice("task", task, self.tasks)
-            if task == "subtype":
-                table = table.assign(label=table["subtype"])
-        if magnification is not None and str(magnification).lower() != ALL:
-            table = table[table["magnification"] == self.magnification_named(str(magnification))]
-        if table.empty:
+            require_choice("task", task, [chosen.task] if chosen.task == "subtype" else self.tasks)
+            table = table.assign(label=table["subtype"]) if task == "subtype" else table
+        if magnification is not None:
+            magnification = self.magnification_named(str(magnification))
+        conditions = [parse_condition(text, list(self.columns)) for text in where]
+
+        def kept(rows: pd.DataFrame) -> pd.DataFrame:
+            if rows.empty or not (conditions or magnification not in (None, ALL)):
+                return rows
+            meets = holding(conditions, {name: rows[each] for name, each in self.columns.items()}, len(rows))
+            if magnification not in (None, ALL):
+                meets &= (rows["magnification"] == magnification).to_numpy()
+            return rows[meets].reset_index(drop=True)
+
+        if (table := kept(table)).empty:
             raise InputError(f"No image is left with {', '.join(where)}. Loosen the filter.")
-        return replace(self, table=table.reset_index(drop=True))
+        selection = replace(
+            chosen,
+            magnification=(chosen.magnification or ALL)
+            if magnification == ALL
+            else magnification or chosen.magnification,
+            task=task or chosen.task,
+            where=self._narrowed(where),
+        )
+        return replace(self, selection=selection, table=table, decided=kept(decided))
+
+    def _narrowed(self, where: tuple[str, ...]) -> tuple[str, ...]:
+        """The earlier conditions with these. Where both want values of one column, only shared ones
+        remain."""
+        old, new = (
+            {text: parse_condition(text, list(self.columns)) for text in each}
+            for each in (self.selection.where, where)
+        )
+        twice = set.intersection(
+            *({each.column for each in side.values() if each.sign == "="} for side in (old, new))
+        )
+        shared = set(old.values()) & set(new.values())
+        return tuple(
+            text
+            for text, each in (old | new).items()
+            if each.sign != "=" or each.column not in twice or each in shared
+        )
+
+    def without(self, images: Any) -> "Dataset":
+        """The dataset with some images left out. No file is touched.
+
+        Parameters
+        ----------
+        images : names, paths, table rows, or a mask
+            Names are relative to the dataset's folder. A mask has a truth value for each row of `table`.
+
+        Returns
+        -------
+        Dataset
+        """
+        return self.deciding(Decision(self._names(images)))
+
+    def relabel(self, images: Any, label: str) -> "Dataset":
+        """The dataset with another label for some images, which are given as for `without`."""
+        return self.deciding(Decision(self._names(images), str(label), task=self.selection.task))
+
+    def deciding(self, *decisions: Decision) -> "Dataset":
+        if not (decisions := tuple(each for each in decisions if each.names)):
+            return self
+        table, decided = self.table, [self.decided]
+        for decision in decisions:
+            rows = table["name"].isin(decision.names)
+            if decision.label is None:
+                changed, table = table[rows], table[~rows]
+            else:
+                columns = ["subtype"] if decision.task == "subtype" and self.tasks else []
+                if (decision.task == "subtype") == (self.selection.task == "subtype"):
+                    columns.append("label")
+                table = table.assign(**{name: table[name].mask(rows, decision.label) for name in columns})
+                changed = table[rows & ("label" in columns)]
+            decided.append(changed.assign(action=decision.action, origin=decision.origin))
+        if table.empty:
+            raise InputError("Every image is left out. Undo a decision.")
+        return replace(
+            self,
+            selection=replace(self.selection, decisions=self.selection.decisions + decisions),
+            table=table.reset_index(drop=True),
+            decided=pd.concat([each for each in decided if len(each)] or decided).drop_duplicates(
+                "name", keep="last"
+            ),
+        )
+
+    def _names(self, images: Any) -> tuple[str, ...]:
+        images = images["name"] if isinstance(images, pd.DataFrame) else images
+        given = [images] if isinstance(images, str | os.PathLike) else list(images)
+        if given and all(isinstance(each, bool | np.bool_) for each in given):
+            if len(given) != len(self):
+                raise InputError(
+                    f"A mask needs a value for each of the {len(self):,} images; got {len(given):,}."
+                )
+            return tuple(self.table["name"][np.array(given)])
+        names = {
+            name: name for name in [*self.table["name"], *self.decided.get("name", ()), *dict(self.skipped)]
+        }
+        names |= dict(zip(self.table["path"], self.table["name"], strict=True))
+
+        def name_of(image: Any) -> str:
+            if isinstance(image, str | os.PathLike):
+                path = Path(image)
+                if (
+                    name := names.get(os.fspath(image))
+                    or names.get(path.as_posix())
+                    or names.get(str(path.resolve()))
+                ):
+                    return name
+            raise InputError(f"{image!r} is not the name or the path of any image in this dataset.")
+
+        return tuple(dict.fromkeys(map(name_of, given)))
 
     def magnification_named(self, text: str) -> str:
-        """This dataset's spelling of a magnification typed as 40, 40x or 40X."""
+        """This dataset's spelling of a magnification typed as 40, 40x or 40X; or ALL."""
+        if text.lower() == ALL:
+            return ALL
         if not (available := self.magnifications):
             raise InputError("This dataset states no magnifications. Leave the magnification out.")
         wanted = text if text in available else usual_magnification(text)
         require_choice("magnification", wanted, [*available, ALL])
         return wanted
+
+    def skipped_files(self) -> list[dict[str, str]]:
+        return [{"path": str(self.root / name), "reason": reason} for name, reason in self.skipped]
+
+    def unreadable_files(self) -> list[dict[str, str]]:
+        return [each for each in self.skipped_files() if each["reason"] != NOT_AN_IMAGE]
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -125,10 +347,13 @@ class Dataset:
             "classes": self.counts("label"),
             "unlabelled": int(self.table["label"].isna().sum()),
             "patients": int(self.table["patient"].nunique()),
+            "patients_in_words": self.patients_in_words,
             "magnifications": self.counts("magnification"),
             "splits": self.counts("split"),
             "levels": [{"role": level.role, "examples": level.examples} for level in self.levels],
-            "skipped": [{"path": str(self.root / name), "reason": reason} for name, reason in self.skipped],
+            "skipped": self.skipped_files(),
+            "left_out": self.left_out,
+            "notes": self.notes,
             **({"labels": asdict(self.matching)} if self.matching else {}),
         }
 
@@ -142,67 +367,3 @@ def natural_order(text: str) -> list[Any]:
         (float(part) if index % 2 else part.casefold())
         for index, part in enumerate(re.split(r"(\d+(?:\.\d+)?)", text))
     ]
-
-
-def folder_path(path: str | os.PathLike[str]) -> Path:
-    """A path as people paste it: padded, in quotes, or starting with ~."""
-    text = os.fspath(path)
-    if not Path(text).exists():
-        text = text.strip().strip("\"'")
-    if not text:
-        raise InputError(f"No folder was given. {EXPECTED}")
-    return Path(os.path.expanduser(text)).resolve()  # noqa: PTH111 (Path's version raises on ~unknown)
-
-
-def open_dataset(
-    path: str | os.PathLike[str],
-    *,
-    magnification: str | int | None = None,
-    task: str | None = None,
-    levels: str | Sequence[str] | None = None,
-    labels: str | os.PathLike[str] | None = None,
-    columns: str | Mapping[str, str] | None = None,
-    pattern: str | None = None,
-    folds: str | os.PathLike[str] | None = None,
-) -> Dataset:
-    """List a folder of images as a table. No image is opened, and nothing is written.
-
-    task: "binary" (the default) or "subtype", for BreaKHis.
-    levels: what each level of subfolders is, as in "patient/class", where there is no right guess.
-    labels: a CSV, TSV or Excel table. `columns` says which column is which, as in "label=Grade".
-    pattern: what the parts of a file's name are, as in "{patient}_{class}_*".
-    folds: one of BreaKHis's official fold files, or their folder. Those inside the dataset are found.
-    """
-    root = folder_path(path)
-    listing = list_images(root)
-    names, skipped = listing.names, listing.skipped
-    if labels is not None and official.fold_files(folder_path(labels)):
-        labels, folds = None, labels
-    if columns and labels is None:
-        raise InputError("Columns were named, but no label table. Give one with --labels.")
-    stated, matching = pd.DataFrame(index=range(len(names))), None
-    tiled = tiles.read_tiles(root, listing)
-    if labels is not None and tiled:
-        stated, matching = match_tile_labels(folder_path(labels), names, tiled.table["slide"], columns, root)
-    elif labels is not None:
-        stated, matching = match_labels(folder_path(labels), names, columns, root)
-    if pattern:
-        stated = stated.join(read_names(names, pattern).drop(columns=stated.columns, errors="ignore"))
-    roles = None if levels is None else parse_roles(levels)
-    layout = tiled or read_layout(names, roles, "label" in stated)
-    # What the user states outranks folders and file names, and is never mixed with them.
-    table = layout.table.drop(columns=["subtype"] * ("label" in stated), errors="ignore").assign(**stated)
-    fold_files = (
-        official.require_fold_files(folder_path(folds)) if folds else official.found_in(root, skipped)
-    )
-    if fold_files and (folds or layout.name == BREAKHIS):
-        table = table.assign(**official.read_folds(fold_files, names))
-    prefix = os.path.join(root, "")  # noqa: PTH118 (a Path per file would double the listing's time)
-    table = table.assign(name=names, stamp=listing.stamps)
-    table.insert(0, "path", [prefix + name.replace("/", os.sep) for name in names])
-    used = {*fold_files, labels and folder_path(labels)}
-    left = tuple(each for each in skipped if root / each.name not in used and not tiles.is_record(each.name))
-    title = layout.name
-    if "label" in stated and title in (NO_LABELS, CLASS_FOLDERS):
-        title = "Label table" if matching and "label" in matching.columns else "Labels in file names"
-    return Dataset(root, title, table, layout.levels, left, matching).select(magnification, task)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from histotopo.datasets.known import parse_breakhis
-from histotopo.datasets.listing import Skipped
+from histotopo.datasets.file_list import Skipped
+from histotopo.datasets.public_names import parse_breakhis
 from histotopo.errors import InputError
 
 COLUMN = "official_fold"

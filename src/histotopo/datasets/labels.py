@@ -10,13 +10,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from histotopo.datasets.columns import Columns, read_table
+from histotopo.datasets.columns import Columns, read_table, slide_column
+from histotopo.datasets.conditions import NO_VALUE
 from histotopo.datasets.levels import split_name, usual_magnification
+from histotopo.datasets.patients import STAND_IN
 from histotopo.errors import InputError
 from histotopo.images.limits import without_suffix
 
 EXTRA = "table:"  # before the names of a table's other columns, so that none can clash with ours
-_NO_VALUE = ("na", "n/a", "nan", "null", "-", "?")
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,13 @@ def match_tile_labels(
 ) -> tuple[pd.DataFrame, Matching]:
     """A table may name the tiles, or their slides."""
     try:
-        return match_labels(path, names, columns, root)
+        stated, matching = match_labels(path, names, columns, root)
     except NamesNoFile:
         places, distinct = pd.factorize(slides)
         stated, matching = match_labels(path, distinct.tolist(), columns, root)
         # A slide's own magnification is not its tiles'.
-        stated = stated.drop(columns="magnification", errors="ignore")
-        return stated.iloc[places].reset_index(drop=True), matching
+        stated = stated.drop(columns="magnification", errors="ignore").iloc[places].reset_index(drop=True)
+    return stated.drop(columns="slide", errors="ignore"), matching
 
 
 def match_labels(
@@ -62,6 +63,8 @@ def match_labels(
     table = read_table(path, columns)
     chosen = dict(table.columns)
     cells = table.rows[chosen.pop("file")]
+    if slides := slide_column(table):
+        chosen["slide"] = slides
     values = tidied(
         pd.DataFrame({role: table.rows[name] for role, name in chosen.items()}, index=cells.index)
     )
@@ -96,7 +99,10 @@ def match_labels(
     stated = by_file.first().mask(disputed)
     unnamed = [names[place] for place in pd.RangeIndex(len(names)).difference(stated.index)]
     matching = Matching(table.columns, list(table.rows.columns), lost, unnamed, conflicts)
-    return stated.reindex(range(len(names))), matching
+    stated = stated.reindex(range(len(names)))
+    return stated.assign(**{STAND_IN: True}) if slides and slides == chosen.get(
+        "patient"
+    ) else stated, matching
 
 
 def tidied(values: pd.DataFrame) -> pd.DataFrame:
@@ -104,8 +110,10 @@ def tidied(values: pd.DataFrame) -> pd.DataFrame:
     columns = {}
     for role, column in values.items():
         column = column.astype("str").str.replace(r"\s+", " ", regex=True)
+        if role == "label":  # where "-" can be a class
+            column = column.mask(column.str.casefold().isin(NO_VALUE))
         if role in ("magnification", "split"):
-            column = column.mask(column.str.casefold().isin(_NO_VALUE))
+            column = column.mask(column.str.casefold().isin([*NO_VALUE, "-"]))
             usual = usual_magnification if role == "magnification" else lambda text: split_name(text) or text
             column = column.map({text: usual(text) for text in column.dropna().unique()}).astype("str")
         spellings = column.value_counts().sort_index().sort_values(kind="stable").index

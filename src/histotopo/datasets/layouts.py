@@ -1,5 +1,6 @@
 """File names and folders to labels, patients, magnifications and splits."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from histotopo.datasets import known
+from histotopo.datasets import public_names
 from histotopo.datasets.levels import (
     AmbiguousLevels,
     Level,
@@ -16,9 +17,11 @@ from histotopo.datasets.levels import (
     split_name,
     usual_magnification,
 )
+from histotopo.datasets.patients import STAND_IN
 
 COLUMNS = ("label", "patient", "magnification", "split")
 CLASS_FOLDERS, NO_LABELS = "Class folders", "No labels"
+_SLIDE_FOLDER = re.compile("slide|wsi", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,30 +37,32 @@ def read_layout(names: Sequence[str], roles: Sequence[Role] | None = None, label
     folders = {
         tuple(parent.split("/")) if parent else (): count for parent, count in Counter(parents).items()
     }
-    breakhis = [known.parse_breakhis(name) for name in names]
+    breakhis = [public_names.parse_breakhis(name) for name in names]
     is_breakhis = 2 * sum(map(bool, breakhis)) > len(names)
     levels = read_levels(folders, roles, guess=not (is_breakhis or labelled))
     if any(level.role is None for level in levels):
         raise AmbiguousLevels(levels)
     by_folder = {"/".join(parts): _read_folder(parts, levels) for parts in folders}
     table = pd.DataFrame([by_folder[parent] for parent in parents], columns=list(COLUMNS), dtype="str")
+    if any(level.role == "patient" and all(map(_SLIDE_FOLDER.match, level.names)) for level in levels):
+        table = table.assign(slide=table["patient"], **{STAND_IN: True})
 
     # A level that the user named outranks what file names say.
     if is_breakhis:
-        blank = (None,) * len(known.BreakhisName._fields)
+        blank = (None,) * len(public_names.BreakhisName._fields)
         parsed = pd.DataFrame(
-            [each or blank for each in breakhis], columns=list(known.BreakhisName._fields), dtype="str"
+            [each or blank for each in breakhis], columns=list(public_names.BreakhisName._fields), dtype="str"
         )
         if roles is None:
             table["patient"] = parsed["patient"]
         if "class" not in (roles or ()):
             table["subtype"] = parsed["subtype"]
-        return Layout(known.BREAKHIS, levels, table.fillna(parsed))
-    slides = pd.Series([known.kather_slide(name) for name in names], dtype="str")
+        return Layout(public_names.BREAKHIS, levels, table.fillna(parsed))
+    slides = pd.Series([public_names.kather_slide(name) for name in names], dtype="str")
     if 2 * slides.count() > len(names):
-        return Layout(known.KATHER, levels, table.fillna({"patient": slides}))
-    if set(table["label"].dropna()) == known.UBC_CLASSES and table["split"].count():
-        return Layout(known.UBC_TILES, levels, table)
+        return Layout(public_names.KATHER, levels, table.fillna({"patient": slides}))
+    if set(table["label"].dropna()) == public_names.UBC_CLASSES and table["split"].count():
+        return Layout(public_names.UBC_TILES, levels, table)
     return Layout(CLASS_FOLDERS if table["label"].count() else NO_LABELS, levels, table)
 
 

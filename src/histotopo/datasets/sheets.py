@@ -11,7 +11,6 @@ from histotopo.errors import InputError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 MAX_BYTES = 500 * 2**20
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that spreadsheets save in
 _FAILED_FORMULA = re.compile(r"#(N/[ABD]|NV|[A-Z/0]+[!?])")  # in English, and most other languages
 _END = "end"
 
@@ -58,10 +57,9 @@ def _sheets(path: Path) -> dict[str, list[list[Any]]]:
 
 
 def _separated(path: Path) -> dict[str, Grid]:
-    from charset_normalizer import from_bytes
+    from ftfy import guess_bytes
 
-    decoded = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    if "\0" in (text := guess_bytes(path.read_bytes())[0].removeprefix("\ufeff")):
         raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8, or as .xlsx.")
     separators = [each for each in ",\t;|" if each in text] or [","]
     try:

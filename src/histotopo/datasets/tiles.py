@@ -1,13 +1,15 @@
 """Datasets of tiles cut from slides: a folder for each slide, with its record beside its tiles."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from histotopo.datasets.file_list import FileList, Skipped
+from histotopo.datasets.labels import tidied
 from histotopo.datasets.layouts import COLUMNS, Layout
-from histotopo.datasets.listing import Listing
+from histotopo.datasets.patients import STAND_IN
 from histotopo.errors import InputError
 from histotopo.files import read_json
 
@@ -33,14 +35,11 @@ class Slide:
     patient: str | None = None
     split: str | None = None
     format: int = FORMAT
+    stamp: str = ""  # of the file, when it was last seen to be this slide
 
 
 def tile_name(slide: str, x: int, y: int) -> str:
     return f"{slide}_x{x}_y{y}.png"
-
-
-def is_record(name: str) -> bool:
-    return name.rpartition("/")[2] == RECORD
 
 
 def read_slide(folder: Path) -> Slide:
@@ -52,17 +51,39 @@ def read_slide(folder: Path) -> Slide:
         ) from error
 
 
-def read_tiles(root: Path, listing: Listing) -> Layout | None:
-    """With the columns `slide`, `x` and `y`. None unless every image is a tile."""
-    folders = {name.rpartition("/")[0] for name, _ in listing.skipped if is_record(name)}
-    if not folders or not all(re.search(_POSITION, name) for name in listing.names):
-        return None
-    parents = [name.rpartition("/")[0] for name in listing.names]
-    slides = {folder: read_slide(root / folder) for folder in set(parents)}
-    facts = {
-        folder: (slide.label, slide.patient or slide.name, slide.magnification, slide.split, slide.name)
-        for folder, slide in slides.items()
-    }
-    table = pd.DataFrame([facts[parent] for parent in parents], columns=[*COLUMNS, "slide"], dtype="str")
-    table[["x", "y"]] = pd.Series(listing.names).str.extract(_POSITION).astype(int)
-    return Layout(TILES, (), table)
+def with_tiles_apart(root: Path, files: FileList) -> tuple[FileList, Layout | None]:
+    """A dataset is either tiles or other images, and whichever are the strays are skipped.
+
+    Tiles come with their layout, which has the columns `slide`, `x` and `y`.
+    """
+    records = {name for name, _ in files.skipped if name.rpartition("/")[2] == RECORD}
+    if not records:
+        return files, None
+    names = pd.Series(files.names, dtype="str")
+    parents = names.str.replace(r"(^|/)[^/]*$", "", regex=True)
+    in_slide = parents.isin({name.rpartition("/")[0] for name in records})
+    is_tile = in_slide & names.str.contains(_POSITION.replace("(", "(?:"))
+    other_folders = parents[~in_slide & (parents != "")].nunique()
+    of_tiles = is_tile.sum() >= max(1, (~in_slide).sum()) and other_folders < 2
+    kept = is_tile if of_tiles else ~is_tile
+    reason = "not a tile, in a folder of tiles" if of_tiles else "a slide's tile, among other images"
+    skipped = [each for each in files.skipped if each.name not in records]
+    skipped += [Skipped(name, reason) for name in names[~kept]]
+    files = FileList(names[kept].tolist(), pd.Series(files.stamps)[kept].tolist(), sorted(skipped))
+    if not of_tiles:
+        return files, None
+    places, folders = pd.factorize(parents[kept])
+    table = (
+        slides_table([read_slide(root / folder) for folder in folders]).iloc[places].reset_index(drop=True)
+    )
+    table[["x", "y"]] = pd.Series(files.names).str.extract(_POSITION).astype(int)
+    return files, Layout(TILES, (), table)
+
+
+def slides_table(slides: Sequence[Slide]) -> pd.DataFrame:
+    facts = [
+        (each.label, each.patient or each.name, each.magnification, each.split, each.name) for each in slides
+    ]
+    table = pd.DataFrame(facts, columns=[*COLUMNS, "slide"], dtype="str")
+    table["label"] = tidied(table[["label"]])["label"]
+    return table.assign(**{STAND_IN: [each.patient is None for each in slides]})

@@ -1,13 +1,12 @@
 """Scores of predicted probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from histotopo.evaluation.intervals import intervals, resampled, units
+from histotopo.evaluation.intervals import Estimates, Resampling, as_json
 
 TITLES = {
     "balanced_accuracy": "Balanced accuracy",
@@ -18,66 +17,52 @@ TITLES = {
     "precision": "Precision",
     "f1": "F1",
 }
-_POSITIVE = (
-    "malignant",
-    "tumor",
-    "tumour",
-    "cancer",
-    "carcinoma",
-    "positive",
-    "abnormal",
-    "yes",
-    "true",
-    "1",
-)
-_NEGATIVE = ("benign", "normal", "negative", "healthy", "control", "no", "non", "not", "false", "0")
+OF_A_CLASS = ("sensitivity", "specificity", "precision", "f1")
+_RANK_BINS = 128  # enough for the variance of an AUC
 
 
-def positive_class(classes: list[str]) -> int | None:
-    """Of two classes, the one that stands for disease, by its name; failing that, the second.
-
-    >>> positive_class(["cancer", "no cancer"]), positive_class(["IDC", "normal"]), positive_class(["a", "b"])
-    (0, 0, 1)
-    """
-    if len(classes) != 2:
-        return None
-
-    def evidence(name: str) -> int:
-        words = "".join(letter if letter.isalnum() else " " for letter in name.lower()).split()
-        denied = any(word in _NEGATIVE or word.startswith("non") for word in words)
-        return -1 if denied else int(any(word in _POSITIVE for word in words))
-
-    return int(evidence(classes[1]) >= evidence(classes[0]))
-
-
-def confusion(
-    truth: np.ndarray, guess: np.ndarray, classes: int, weights: np.ndarray | None = None
-) -> np.ndarray:
+def confusion(truth: np.ndarray, guess: np.ndarray, classes: int) -> np.ndarray:
     """True classes down, predicted classes across."""
-    return np.bincount(truth * classes + guess, weights, classes**2).reshape(classes, classes)
+    return np.bincount(truth * classes + guess, minlength=classes**2).reshape(classes, classes)
 
 
 def class_scores(matrix: np.ndarray) -> dict[str, np.ndarray]:
-    """Each class against the rest. NaN for a class with no scored image."""
-    right, true, said, total = np.diag(matrix), matrix.sum(1), matrix.sum(0), matrix.sum()
+    """Each class against the rest, for one matrix or a stack. NaN for a class with no scored image."""
+    return _class_scores(np.diagonal(matrix, axis1=-2, axis2=-1), matrix.sum(-1), matrix.sum(-2))
+
+
+def _class_scores(right: np.ndarray, true: np.ndarray, said: np.ndarray) -> dict[str, np.ndarray]:
+    total = true.sum(-1, keepdims=True)
     with np.errstate(invalid="ignore", divide="ignore"):
         scores = {
             "sensitivity": right / true,
             "specificity": (total - true - said + right) / (total - true),
             "precision": np.nan_to_num(right / said),
             "f1": 2 * right / (true + said),
+            "share": right / total,
         }
     return {name: np.where(true > 0, values, np.nan) for name, values in scores.items()}
 
 
-def matrix_scores(matrix: np.ndarray, positive: int | None) -> dict[str, float]:
-    """With two classes, the positive one's scores; with more, the mean over classes."""
-    each = class_scores(matrix)
+def summarised(each: dict[str, np.ndarray], positive: int | None) -> dict[str, np.ndarray]:
+    """Scores of one class are the positive one's or, of many classes, their mean. Two classes of which
+    neither is positive have none: such a mean would only be the balanced accuracy under another name."""
+
+    def of_class(values: np.ndarray) -> np.ndarray:
+        if positive is not None:
+            return values[..., positive]
+        return _mean(values) * (np.nan if values.shape[-1] == 2 else 1)
+
     return {
         "balanced_accuracy": _mean(each["sensitivity"]),
-        "accuracy": float(np.trace(matrix) / matrix.sum()),
-        **{name: _mean(values if positive is None else values[[positive]]) for name, values in each.items()},
+        "accuracy": np.nansum(each["share"], axis=-1),
+        **({"auc": _mean(each["auc"])} if "auc" in each else {}),
+        **{name: of_class(each[name]) for name in OF_A_CLASS},
     }
+
+
+def matrix_scores(matrix: np.ndarray, positive: int | None) -> dict[str, float | None]:
+    return as_json(summarised(class_scores(matrix), positive))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,119 +72,121 @@ class Predictions:
     table: pd.DataFrame
     probabilities: np.ndarray
     classes: list[str]
+    positive: int | None = None
+    frozen: bool = False  # made by a model that was fitted on another cohort
 
     @cached_property
     def truth(self) -> np.ndarray:
         return pd.Index(self.classes).get_indexer(self.table["label"])
 
     @cached_property
-    def positive(self) -> int | None:
-        return positive_class(self.classes)
-
-    @cached_property
     def likeliest(self) -> np.ndarray:
         return self.probabilities.argmax(axis=1)
 
-    def guesses(self, threshold: float | None = None, target: int | None = None) -> np.ndarray:
-        """The most probable class; or `target` if it is more probable than `threshold`, else the
-        best other."""
-        if threshold is None or target is None:
-            return self.likeliest
-        others = np.where(np.arange(len(self.classes)) == target, -1, self.probabilities).argmax(axis=1)
-        return np.where(self.probabilities[:, target] > threshold, target, others)
+    @cached_property
+    def resampling(self) -> Resampling:
+        return Resampling(self.table, self.frozen)
 
-    def matrix(self, guesses: np.ndarray | None = None, weights: np.ndarray | None = None) -> np.ndarray:
-        return confusion(
-            self.truth, self.likeliest if guesses is None else guesses, len(self.classes), weights
+    def guesses(self, threshold: float | None = None, target: int | None = None) -> np.ndarray:
+        return (
+            self.likeliest
+            if threshold is None or target is None
+            else decided(self.probabilities, threshold, target)
         )
+
+    def matrix(self, guesses: np.ndarray | None = None) -> np.ndarray:
+        return confusion(self.truth, self.likeliest if guesses is None else guesses, len(self.classes))
 
     def take(self, rows: np.ndarray) -> "Predictions":
-        return Predictions(
-            self.table.iloc[rows].reset_index(drop=True), self.probabilities[rows], self.classes
-        )
+        table = self.table.iloc[rows].reset_index(drop=True)
+        return replace(self, table=table, probabilities=self.probabilities[rows])
 
     @cached_property
     def _ranks(self) -> list[np.ndarray]:
-        """For each class, twice each row's rank among distinct probabilities, plus 1 if it is of
-        that class."""
-        return [
-            2 * np.unique(column, return_inverse=True)[1] + (self.truth == index)
-            for index, column in enumerate(self.probabilities.T)
+        """For each class, each row's rank among the distinct probabilities."""
+        return [np.unique(column, return_inverse=True)[1] for column in self.probabilities.T]
+
+    @cached_property
+    def _each(self) -> dict[str, np.ndarray]:
+        aucs = [
+            _auc(np.bincount(2 * ranks + (self.truth == index), minlength=2 * ranks.max() + 2))
+            for index, ranks in enumerate(self._ranks)
         ]
+        return class_scores(self.matrix()) | {"auc": np.array(aucs)}
 
-    def class_aucs(self, weights: np.ndarray | None = None) -> np.ndarray:
-        aucs = []
-        for ranks in self._ranks:
-            rest, own = np.bincount(ranks, weights, (ranks.max() | 1) + 1).reshape(-1, 2).T
-            pairs = own.sum() * rest.sum()
-            aucs.append((own * (rest.cumsum() - rest / 2)).sum() / pairs if pairs else np.nan)
-        return np.array(aucs)
+    @cached_property
+    def _each_drawn(self) -> dict[str, np.ndarray]:
+        count, classes = self.resampling.counts, len(self.classes)
+        right = count(np.where(self.truth == self.likeliest, self.truth, classes), classes + 1)[:, :-1]
+        aucs = [
+            _auc(count(2 * (ranks * _RANK_BINS // (ranks.max() + 1)) + (self.truth == index), 2 * _RANK_BINS))
+            for index, ranks in enumerate(self._ranks)
+        ]
+        scores = _class_scores(right, count(self.truth, classes), count(self.likeliest, classes))
+        return scores | {"auc": np.transpose(aucs)}
 
-    def scores(self, weights: np.ndarray | None = None) -> dict[str, float]:
-        return {
-            **matrix_scores(self.matrix(None, weights), self.positive),
-            "auc": _mean(self.class_aucs(weights)),
-        }
+    def scores(self) -> dict[str, float | None]:
+        return as_json(summarised(self._each, self.positive))
 
-    def votes_per(self, unit: str) -> pd.DataFrame:
-        """A row for each patient, or slide, and true class: `images`, the share `correct`, and
-        their `vote`."""
-        votes = np.eye(len(self.classes))[self.likeliest]
-        known = self.table[unit].notna().to_numpy()
-        keys = [self.table[unit][known], self.table["label"][known]]
-        grouped = pd.DataFrame(np.hstack([votes, self.probabilities]))[known].groupby(keys)
-        means = grouped.mean()
-        shares, probabilities = np.hsplit(means.to_numpy(), 2)
-        vote = np.where(shares == shares.max(axis=1, keepdims=True), probabilities, -1).argmax(axis=1)
-        truth = pd.Index(self.classes).get_indexer(means.index.get_level_values("label"))
-        columns = {
-            "images": grouped.size(),
-            "correct": shares[np.arange(len(vote)), truth],
-            "vote": np.take(self.classes, vote),
-        }
-        return pd.DataFrame(columns, index=means.index).reset_index()
-
-    def report(self) -> dict[str, Any]:
-        """Every score, as JSON. The headline scores use the most probable class."""
-        matrix = self.matrix()
-        folds = self.table.groupby("fold").indices.values()
-        per_class = pd.DataFrame({**class_scores(matrix), "auc": self.class_aucs()}, index=self.classes)
-        per_class["images"] = self.table.groupby("label")["name"].nunique()
-        per_class["patients"] = self.table.groupby("label")["patient"].nunique()
-        shares = matrix.sum(1) / matrix.sum()
-        # Guessing in proportion to the classes, or for accuracy, always naming the largest.
-        chance = matrix_scores(np.outer(shares, shares), self.positive) | {
-            "accuracy": shares.max(),
-            "auc": 0.5,
-        }
+    def chance(self, positive: int | None) -> dict[str, float]:
+        """Of guessing in proportion to the classes; or for accuracy, of always naming the largest."""
+        shares = np.bincount(self.truth, minlength=len(self.classes)) / len(self.truth)
         return as_json(
-            {
-                **self.scores(),
-                "auc_fold_mean": _mean(np.array([self.take(rows).scores()["auc"] for rows in folds])),
-                "positive": None if self.positive is None else self.classes[self.positive],
-                "intervals": intervals(self.scores, units(self.table)),
-                "resampled": resampled(self.table),
-                "chance": chance,
-                "per_class": per_class.to_dict("index"),
-                "patient_vote": self._vote_scores("patient"),
-                "slide_vote": self._vote_scores("slide"),
-                "confusion": matrix,
-            }
+            matrix_scores(np.outer(shares, shares), positive) | {"accuracy": shares.max(), "auc": 0.5}
         )
 
-    def _vote_scores(self, unit: str) -> dict[str, Any] | None:
-        if unit not in self.table or not self.table[unit].count():
-            return None
-        votes = self.votes_per(unit)
-        truth, guess = (pd.Index(self.classes).get_indexer(votes[column]) for column in ("label", "vote"))
-        return {
-            **matrix_scores(confusion(truth, guess, len(self.classes)), self.positive),
-            "votes": len(votes),
+    @cached_property
+    def estimates(self) -> Estimates:
+        return self._estimates(
+            summarised(self._each, self.positive), summarised(self._each_drawn, self.positive), self.positive
+        )
+
+    def of_class(self, index: int) -> Estimates:
+        """One class against the rest."""
+        scores, draws = (
+            {name: each[name][..., index] for name in (*OF_A_CLASS, "auc")}
+            for each in (self._each, self._each_drawn)
+        )
+        return self._estimates(scores, draws, index)
+
+    def _estimates(
+        self, scores: dict[str, np.ndarray], draws: dict[str, np.ndarray], of: int | None
+    ) -> Estimates:
+        chance = self.chance(of)
+        among = {} if of is None else {"sensitivity": self.truth == of, "specificity": self.truth != of}
+        intervals = {
+            name: self.resampling.interval(
+                float(score), draws[name], chance[name] or 0, among.get(name, slice(None))
+            )
+            for name, score in scores.items()
         }
+        return Estimates(as_json(scores), intervals, draws)
+
+    def pooled(self, unit: str) -> "Predictions":
+        """A row for each patient or slide, with the number of its `images`. No label has a say in it.
+
+        It takes the class that most of its images get, or of tied classes the more probable. Its label is
+        missing where its images have several.
+        """
+        rows = np.flatnonzero(self.table[unit].notna())
+        table, keys = self.table.iloc[rows], self.table[unit].to_numpy()[rows]
+        votes = np.eye(len(self.classes))[self.likeliest[rows]] + 1e-6 * self.probabilities[rows]
+        shares = pd.DataFrame(votes / (1 + 1e-6)).groupby(keys).mean()
+        groups = table.groupby(keys)
+        pooled = groups.first().assign(images=groups.size(), name=shares.index)
+        pooled["label"] = pooled["label"].where(groups["label"].nunique() == 1)
+        pooled = pooled.drop(columns=["copy", "digest"], errors="ignore").reset_index(drop=True)
+        return replace(self, table=pooled, probabilities=shares.to_numpy())
 
 
-def difference(first: Predictions, second: Predictions) -> dict[str, Any] | None:
-    """Second minus first on the images that both scored, with the same patients drawn for both.
+def decided(probabilities: np.ndarray, threshold: float, target: int) -> np.ndarray:
+    """`target` where it is more probable than `threshold`, and elsewhere the best other class."""
+    others = np.where(np.arange(probabilities.shape[1]) == target, -1, probabilities).argmax(axis=1)
+    return np.where(probabilities[:, target] > threshold, target, others)
+
+
+def difference(first: Predictions, second: Predictions) -> tuple[Estimates, Predictions] | None:
+    """Second minus first, on the images that both scored; and the second's predictions for those.
 
     None if they share no image, or label them differently.
     """
@@ -207,30 +194,24 @@ def difference(first: Predictions, second: Predictions) -> dict[str, Any] | None
     shared = tables[0].merge(tables[1], on="name")
     if shared.empty or not shared["label_x"].equals(shared["label_y"]):
         return None
-    a, b = first.take(shared["index_x"].to_numpy()), second.take(shared["index_y"].to_numpy())
-
-    def gap(weights: np.ndarray | None = None) -> dict[str, float]:
-        before, after = a.scores(weights), b.scores(weights)
-        return {name: after[name] - before[name] for name in before}
-
-    found = {
-        "intervals": intervals(gap, units(a.table)),
-        "images": len(shared),
-        "resampled": resampled(a.table),
-    }
-    return as_json(gap() | found)
+    before, after = first.take(shared["index_x"].to_numpy()), second.take(shared["index_y"].to_numpy())
+    positive = after.classes[after.positive] if after.positive is not None else None
+    before = replace(
+        before,
+        table=after.table,
+        positive=before.classes.index(positive) if positive in before.classes else None,
+    )
+    return after.estimates.minus(before.estimates), after
 
 
-def as_json(value: Any) -> Any:
-    """Plain Python values, with None for NaN."""
-    if isinstance(value, dict):
-        return {name: as_json(each) for name, each in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [as_json(each) for each in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    return None if value != value else value
+def _auc(counts: np.ndarray) -> np.ndarray:
+    """Along the last axis, for each rank in turn: the rows of the other classes, then those of the class."""
+    rest, own = counts[..., 0::2], counts[..., 1::2]
+    with np.errstate(invalid="ignore"):
+        return (own * (rest.cumsum(-1) - rest / 2)).sum(-1) / (own.sum(-1) * rest.sum(-1))
 
 
-def _mean(values: np.ndarray) -> float:
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else np.nan
+def _mean(values: np.ndarray) -> np.ndarray:
+    known = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(known, values, 0).sum(-1) / known.sum(-1)

@@ -1,13 +1,14 @@
 """Scores of ranked neighbours."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from histotopo.evaluation.classification import as_json, confusion
-from histotopo.evaluation.intervals import mean_intervals, resampled, units
+from histotopo.evaluation.classification import confusion
+from histotopo.evaluation.intervals import Estimates, Resampling
 
 TITLES = {
     "precision_at_k": "Precision@K",
@@ -59,26 +60,16 @@ class Ranking:
     def matrix(self, k: int) -> np.ndarray:
         return confusion(self.truth, self.votes(k), len(self.classes))
 
-    def report(self, k: int) -> dict[str, Any]:
-        scores, chance = self.per_query(k), self.chance(k)
-        both = scores.assign(chance=chance["precision_at_k"])
+    def estimates(self, k: int, chances: Mapping[str, float]) -> Estimates:
+        return Estimates.of_means(self.per_query(k), self.resampling, chances)
 
-        def by(column: str) -> dict[str, Any]:
-            groups = both.groupby(self.table[column].to_numpy())
-            return groups.mean().assign(queries=groups.size()).to_dict("index")
+    @cached_property
+    def resampling(self) -> Resampling:
+        return Resampling(self.table, of_search=True)
 
-        return as_json(
-            {
-                "k": k,
-                "queries": len(scores),
-                **both.mean().to_dict(),
-                "chances": chance.mean().to_dict(),
-                "intervals": mean_intervals(scores, units(self.table)),
-                "resampled": resampled(self.table),
-                "per_class": by("label"),
-                "per_magnification": by("magnification"),
-            }
-        )
+
+def search_titles(k: int) -> dict[str, str]:
+    return {name: title.replace("@K", f"@{k}") for name, title in TITLES.items()}
 
 
 def votes(found: np.ndarray) -> np.ndarray:

@@ -2,24 +2,28 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from histotopo.datasets.dataset import natural_order
+from histotopo.datasets.dataset import Dataset, natural_order
 from histotopo.datasets.folds import COLUMN
+from histotopo.datasets.patients import patient_noun
 from histotopo.errors import InputError, require_choice
+from histotopo.evaluation.groups import codes, independent_groups, pictures
+from histotopo.words import left_out_in_words, plural
 
 SPLITS = {
     "patient": "Patients held out",
     "image": "Images 70:30, as the papers",
     "given": "The dataset's own",
 }
+FLATTERED = "Images were left out or relabelled after looking at predictions, which flatters these scores."
 FOLDS = 5
 FEW_PATIENTS = 5
 FOLD_COLUMN = rf"^{COLUMN}\d+$"
@@ -40,6 +44,11 @@ class Split:
     labels: NDArray[np.intp]  # for every row of the table, its place in `classes`, or -1
     description: str
     notes: list[str]
+    left_out: dict[str, int]  # images, for each reason
+
+    def basis(self, dataset: Dataset) -> "Basis":
+        notes, left_out = [*dataset.notes, *self.notes], dataset.left_out | self.left_out
+        return Basis(self.name, self.description, notes, left_out, dataset.selection.follows_predictions)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -60,13 +69,49 @@ class Split:
         return np.repeat(np.arange(len(self.folds)), [len(fold.test) for fold in self.folds])
 
 
+@dataclass(frozen=True)
+class Basis:
+    """What a score rests on."""
+
+    split: str
+    description: str
+    notes: list[str]
+    left_out: dict[str, int]  # images, for each reason
+    follows_predictions: bool = False  # whether the cohort was cleaned while looking at predictions
+
+    @property
+    def sentences(self) -> list[str]:
+        return [*left_out_in_words(self.left_out), *self.notes]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "split": self.split,
+            "split_description": self.description,
+            "notes": self.sentences,
+            "left_out": self.left_out,
+            "cleaned_after_predictions": self.follows_predictions,
+        }
+
+
+@dataclass
+class _Log:
+    notes: list[str] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def without(self, table: pd.DataFrame, unfit: pd.Series | np.ndarray, why: str) -> pd.DataFrame:
+        self.left_out += Counter({why: int(unfit.sum())})
+        return table[~unfit]
+
+
 def available_splits(table: pd.DataFrame) -> list[str]:
     """The default comes first."""
     given = table["split"].nunique() > 1 or not table.filter(regex=FOLD_COLUMN).empty
-    return ["patient"] * bool(table["patient"].count()) + ["given"] * given + ["image"]
+    possible = {"patient": table["patient"].count(), "given": given, "image": True}
+    return [name for name in possible if possible[name]]
 
 
 def make_split(table: pd.DataFrame, name: str | None = None, seed: int = 0) -> Split:
+    """Copies stay on one side, as far as `table` knows of them: see `Features.with_copies`."""
     name = name or available_splits(table)[0]
     require_choice("split", name, SPLITS)
     if name not in available_splits(table):
@@ -74,33 +119,38 @@ def make_split(table: pd.DataFrame, name: str | None = None, seed: int = 0) -> S
         raise InputError(
             f"This dataset has no {lack}, so the {name} split cannot be made. Use the image split."
         )
-    notes: list[str] = []
-    labelled = _without(table, table["label"].isna(), "have no label", notes)
+    log = _Log()
+    labelled = log.without(table, table["label"].isna(), "no label")
     if (found := labelled["label"].unique()).size < 2:
         has = f"only one class, {found[0]}" if len(found) else "no labels"
         raise InputError(f"This dataset has {has}. Training and scoring need at least two classes.")
     maker = {"patient": _by_patient, "image": _by_image, "given": _as_given}[name]
-    folds = maker(labelled, seed, notes)
+    folds = _without_copies_in_training(maker(labelled, seed, log), pictures(table), log)
     used = table["label"].iloc[np.concatenate([part for fold in folds for part in fold])]
     classes = sorted(used.unique(), key=natural_order)
     labels = pd.Index(classes).get_indexer(table["label"])
     for number, fold in enumerate(folds, 1):
         if lacking := np.setdiff1d(labels[fold.test], labels[fold.train]).tolist():
-            names = _listed(classes[index] for index in lacking)
-            notes.append(f"Fold {number} has no training image of {names}, so it cannot get those right.")
-    return Split(name, folds, classes, labels, _description(table, name, folds), notes)
+            names = ", ".join(classes[index] for index in lacking)
+            log.notes.append(f"Fold {number} has no training image of {names}, so it cannot get those right.")
+    return Split(
+        name, folds, classes, labels, describe_split(table, name, folds), log.notes, dict(log.left_out)
+    )
 
 
-def check_split(table: pd.DataFrame, name: str | None) -> Split:
-    """The split as far as the labels alone tell. It refuses what they rule out, before any image is read."""
-    return make_split(table.assign(digest=table["name"]), name)
-
-
-def codes(values: pd.Series) -> NDArray[np.intp]:
-    """A number for each value. Each missing one is a value of its own."""
-    numbers, names = pd.factorize(values)
-    numbers[numbers < 0] = len(names) + np.arange((numbers < 0).sum())
-    return numbers
+def _without_copies_in_training(folds: list[Fold], copies: np.ndarray, log: _Log) -> list[Fold]:
+    """Where copies could not be kept on one side, those of a scored image stay out of training."""
+    kept = [Fold(train[~np.isin(copies[train], copies[test])], test) for train, test in folds]
+    if not kept or not all(len(fold.train) for fold in kept):
+        raise InputError("The images on the two sides are copies of each other, so none can be held out.")
+    dropped = np.concatenate(
+        [np.setdiff1d(old.train, new.train) for old, new in zip(folds, kept, strict=True)]
+    )
+    if unused := len(np.setdiff1d(dropped, np.concatenate([part for fold in kept for part in fold]))):
+        log.left_out["a training copy of a scored image"] = unused
+    if some := len(np.unique(dropped)) - unused:
+        log.notes.append(f"Kept out of training wherever a copy of them is scored: {plural(some, 'image')}.")
+    return kept
 
 
 def patient_folds(labels: np.ndarray, groups: np.ndarray, seed: int = 0, most: int = FOLDS) -> list[Fold]:
@@ -116,63 +166,45 @@ def patient_folds(labels: np.ndarray, groups: np.ndarray, seed: int = 0, most: i
         return [Fold(*parts) for parts in splitter.split(labels, labels, groups) if all(map(len, parts))]
 
 
-def _by_patient(table: pd.DataFrame, seed: int, notes: list[str]) -> list[Fold]:
-    table = _without(table, table["patient"].isna(), "have no patient id", notes)
+def _by_patient(table: pd.DataFrame, seed: int, log: _Log) -> list[Fold]:
+    noun = patient_noun(table)
+    table = log.without(table, table["patient"].isna(), f"no {noun} id")
     patients = table.groupby("label")["patient"].nunique()
-    if len(lone := patients.index[patients == 1]):
-        table = _without(
-            table, table["label"].isin(lone), f"are of a class with one patient ({_listed(lone)})", notes
-        )
+    lone = patients.index[patients == 1]
+    table = log.without(table, table["label"].isin(lone), f"of a class with one {noun}: {', '.join(lone)}")
     if len(few := patients[patients.between(2, FEW_PATIENTS - 1)]):
-        listed = _listed(f"{label} ({count})" for label, count in few.items())
-        notes.append(f"Classes with under {FEW_PATIENTS} patients, whose scores say little: {listed}.")
+        listed = ", ".join(f"{label} ({count})" for label, count in few.items())
+        log.notes.append(f"Classes with under {FEW_PATIENTS} {noun}s, whose scores say little: {listed}.")
     if table["label"].nunique() < 2:
         raise InputError(
-            f"Holding patients out needs two classes with two patients each. {' '.join(notes)} "
+            f"Holding {noun}s out needs two classes with two {noun}s each. "
+            f"{' '.join(left_out_in_words(log.left_out))} "
             "The image split works, but cannot tell how results hold on unseen patients."
         )
-    rows, pictures = table.index.to_numpy(), codes(table["digest"])
-    # Where patients could not be kept together, the copies of a scored image at least stay out of training.
-    folds = [
-        Fold(rows[train[~np.isin(pictures[train], pictures[test])]], rows[test])
-        for train, test in patient_folds(
-            codes(table["label"]), _linked(codes(table["patient"]), pictures), seed
-        )
-    ]
-    if not folds or not all(len(fold.train) for fold in folds):
-        raise InputError("The patients' images are copies of each other, so none can be held out.")
-    return folds
+    rows, folds = (
+        table.index.to_numpy(),
+        patient_folds(codes(table["label"]), independent_groups(table), seed),
+    )
+    return [Fold(rows[train], rows[test]) for train, test in folds]
 
 
-def _linked(patients: np.ndarray, pictures: np.ndarray) -> np.ndarray:
-    """Patients who share an image are probably one person, and go together; unless that would join
-    most of them, as one blank tile can."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    owns = coo_array((np.ones(len(patients)), (patients, pictures))).tocsr()
-    count, group = connected_components(owns @ owns.T)
-    return group[patients] if count > 1 and np.bincount(group).max() <= max(2, len(group) // 4) else patients
-
-
-def _by_image(table: pd.DataFrame, seed: int, notes: list[str]) -> list[Fold]:
+def _by_image(table: pd.DataFrame, seed: int, log: _Log) -> list[Fold]:
+    """Each picture goes to one side, with all its copies."""
     from sklearn.model_selection import train_test_split
 
-    images = table["label"].value_counts()
+    table = table.assign(copy=pictures(table))
+    images = table.drop_duplicates("copy")["label"].value_counts()
     lone = images.index[images == 1]
-    table = _without(
-        table, table["label"].isin(lone), f"are the only one of their class ({_listed(lone)})", notes
-    )
-    if (classes := table["label"].nunique()) < 2:
-        raise InputError("A split needs two classes with at least two images each.")
-    size = max(classes, -(-3 * len(table) // 10))
-    parts = train_test_split(
-        table.index.to_numpy(), test_size=size, stratify=table["label"], random_state=seed
-    )
-    return [Fold(*map(np.sort, parts))]
+    table = log.without(table, table["label"].isin(lone), f"the only picture of its class: {', '.join(lone)}")
+    distinct = table.drop_duplicates("copy")
+    if (classes := distinct["label"].nunique()) < 2 or distinct["label"].value_counts().min() < 2:
+        raise InputError("A split needs two classes with at least two different images each.")
+    size = max(classes, -(-3 * len(distinct) // 10))
+    parts = train_test_split(distinct["copy"], test_size=size, stratify=distinct["label"], random_state=seed)
+    return [Fold(*(table.index[table["copy"].isin(part)].to_numpy() for part in parts))]
 
 
-def _as_given(table: pd.DataFrame, seed: int, notes: list[str]) -> list[Fold]:
+def _as_given(table: pd.DataFrame, seed: int, log: _Log) -> list[Fold]:
     official = table.filter(regex=FOLD_COLUMN)
     given = table["split"]
     if not official.empty:
@@ -186,32 +218,26 @@ def _as_given(table: pd.DataFrame, seed: int, notes: list[str]) -> list[Fold]:
     sides = [(train, test) for train, test in sides if train.any() and test.any()]
     if not sides:
         raise InputError("The given split has no labelled images on one of its sides. Use another split.")
-    _without(table, ~np.any(sides, axis=(0, 1)), "are in neither the training nor the scored part", notes)
+    log.without(table, ~np.any(sides, axis=(0, 1)), "in neither the training nor the scored part")
     return [Fold(table.index[train].to_numpy(), table.index[test].to_numpy()) for train, test in sides]
 
 
-def _description(table: pd.DataFrame, name: str, folds: list[Fold]) -> str:
-    if name == "patient":
-        return f"patients held out, {len(folds)} folds"
-    how = "by image, 70:30" if name == "image" else "the dataset's own"
-    if name == "given" and len(folds) > 1:
-        how += f", {len(folds)} folds pooled"
-    patients = table["patient"]
-    if not patients.count():
-        return f"{how}; patients unknown"
+def describe_split(table: pd.DataFrame, name: str, folds: list[Fold]) -> str:
+    patients, noun = table["patient"], patient_noun(table)
     both = {
         each
         for train, test in folds
-        for each in set(patients.iloc[train].dropna()) & set(patients.iloc[test])
+        for each in set(patients.iloc[train].dropna().unique()) & set(patients.iloc[test].unique())
     }
-    return f"{how}; {len(both):,} of {patients.nunique():,} patients are on both sides"
-
-
-def _without(table: pd.DataFrame, unfit: pd.Series | np.ndarray, why: str, notes: list[str]) -> pd.DataFrame:
-    if unfit.any():
-        notes.append(f"Left out: {unfit.sum():,} of the images {why}.")
-    return table[~unfit]
-
-
-def _listed(names: Iterable[str]) -> str:
-    return ", ".join(names)
+    if name == "patient":
+        held_out = "patients held out" if noun == "patient" else "slides held out, patients unknown"
+        words = [f"{held_out}, {len(folds)} folds"]
+    elif name == "image":
+        words = ["by image, 70:30"]
+    else:
+        words = ["the dataset's own" if len(folds) == 1 else f"the dataset's own, {len(folds)} folds pooled"]
+    if both or (name != "patient" and patients.count()):
+        words.append(f"{len(both):,} of {patients.nunique():,} {noun}s are on both sides")
+    if name != "patient" and (noun == "slide" or not patients.count()):
+        words.append("patients unknown")
+    return "; ".join(words)

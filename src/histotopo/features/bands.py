@@ -17,10 +17,16 @@ class Band:
     high: np.ndarray
     images: int
     patients: int
+    noun: str = "patient"  # or "slide", where that stands in
 
 
 def class_bands(
-    curves: Vectors, table: pd.DataFrame, classes: Sequence[str], share: float = 0.4, by_patient: bool = False
+    curves: Vectors,
+    table: pd.DataFrame,
+    classes: Sequence[str],
+    share: float = 0.4,
+    by_patient: bool = False,
+    noun: str = "patient",
 ) -> list[Band]:
     """For each class in `table["label"]`, the pointwise median of its curves and the central `share`.
 
@@ -34,10 +40,22 @@ def class_bands(
         points, own = np.ascontiguousarray(curves[members[name]].T), patients[members[name]]
         images_of = np.bincount(own + 1)  # the first counts those without a patient
         if by_patient:
-            weights = 1 / np.where(own < 0, 1, images_of[own + 1])
-            low, median, high = np.quantile(points, quantiles, axis=1, weights=weights, method="inverted_cdf")
+            low, median, high = _weighted_quantiles(
+                points, 1 / np.where(own < 0, 1, images_of[own + 1]), quantiles
+            )
         else:
             points.sort(axis=1)  # NumPy's sort is vectorised, and leaves the quantiles little to do
             low, median, high = np.quantile(points, quantiles, axis=1, overwrite_input=True)
-        bands.append(Band(name, low, median, high, len(own), int(np.count_nonzero(images_of[1:]))))
+        bands.append(Band(name, low, median, high, len(own), int(np.count_nonzero(images_of[1:])), noun))
     return bands
+
+
+def _weighted_quantiles(points: np.ndarray, weights: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """Along the last axis. With equal weights they are NumPy's usual ones, which its weighted ones are not.
+
+    Each is the mean of the sorted values over a window that is one effective observation wide.
+    """
+    order, count = points.argsort(axis=1), weights.sum() ** 2 / (weights**2).sum()
+    values, ends = np.take_along_axis(points, order, 1), (weights / weights.sum())[order].cumsum(axis=1)
+    windows = ((ends * count - (count - 1) * quantile).clip(0, 1) for quantile in quantiles)
+    return np.array([(np.diff(window, prepend=0) * values).sum(axis=1) for window in windows]).round(6)

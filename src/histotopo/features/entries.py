@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from histotopo.datasets.locations import Location
 from histotopo.workspace.cache import pack
 
 
@@ -29,8 +30,8 @@ def pixel_digest(rgb: np.ndarray) -> str:
     return digest.hexdigest()[:32]
 
 
-def file_key(path: str) -> str:
-    return f"file3:{path}"
+def file_key(location: Location) -> str:
+    return f"file4:{location.key}"
 
 
 def decode_record(stored: bytes | None, stamp: str) -> FileRecord | None:

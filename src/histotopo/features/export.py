@@ -8,22 +8,30 @@ import pandas as pd
 
 from histotopo.errors import InputError
 from histotopo.features.measures import feature_names
-from histotopo.features.methods import Method
+from histotopo.features.methods import recipes_of
 from histotopo.features.store import Features
 from histotopo.files import atomically
-from histotopo.topology.recipe import Recipe
+from histotopo.topology.blocks import Method
 
 # A spreadsheet runs a cell that starts like this as a formula.
 _FORMULA = r"^(\s*[=@]|\s*[+-](?![\d.]*$)|[\t\r])"
 
 
-def feature_table(features: Features, method: Method) -> pd.DataFrame:
-    """`path`, `label`, `patient`, `magnification`, then the vectors as `BettiFeatures` gives them."""
+def feature_table(features: Features, method: Method, metadata: bool = False) -> pd.DataFrame:
+    """`path`, `label`, `patient`, `magnification`, then the vectors as `BettiFeatures` gives them.
+
+    With `metadata`, the size, a tile's slide and position, and the tables' other columns come in between.
+    """
     values: np.ndarray = features.raw_vectors(method)
-    if isinstance(method, Recipe) and (method.scaling, method.summary) == ("counts", "betti"):
+    if recipes_of(method) == [method] and (method.scaling, method.summary) == ("counts", "betti"):  # type: ignore[attr-defined]
         values = values.astype(np.int32)
     vectors = pd.DataFrame(values, columns=feature_names(method, features.widths(method)), copy=False)
-    return pd.concat([features.table[["path", "label", "patient", "magnification"]], vectors], axis=1)
+    facts = features.table[["path", "label", "patient", "magnification"]]
+    if metadata:
+        facts = facts.join(features.table.filter(["width", "height", "slide", "x", "y"]))
+        for name in features.dataset.extras:
+            facts[f"table {name}" if name in {*facts, *vectors} else name] = features.dataset.column(name)
+    return pd.concat([facts, vectors], axis=1)
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:

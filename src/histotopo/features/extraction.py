@@ -7,17 +7,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from histotopo import apart
+from histotopo import torch_process
 from histotopo.cluster import spread
 from histotopo.datasets.dataset import Dataset
-from histotopo.datasets.listing import EXPECTED, Skipped
-from histotopo.errors import InputError
+from histotopo.datasets.file_list import EXPECTED, Skipped
+from histotopo.datasets.locations import Location, locations
+from histotopo.errors import InputError, UnreadableImage
 from histotopo.features import entries
 from histotopo.features.entries import FileRecord
-from histotopo.features.measures import Measure, measure, measures_of
-from histotopo.features.methods import Backbone, Control, Method
+from histotopo.features.measures import measures_of
+from histotopo.features.overview import Overview
 from histotopo.images.limits import CANNOT_OPEN
 from histotopo.progress import Progress, Step, silent
+from histotopo.topology.blocks import Measure, Method
 from histotopo.workspace.cache import Cache, pack
 
 _LEAST_BATCH, _MOST_BATCH = 16, 96
@@ -33,7 +35,7 @@ class NotExtracted(InputError):
 @dataclass
 class _Task:
     row: int
-    path: str
+    location: Location
     stamp: str
     record: FileRecord | None
     computed: list[tuple[str, bytes]] = field(default_factory=list)
@@ -51,16 +53,15 @@ def extract(
     With no method it only checks the files. Work is stored batch by batch, so a second call resumes.
     A Dask `scheduler`'s workers read and measure; only this process uses the cache, or runs a backbone.
     """
-    wanted = [*measures_of(Control("colour"), *methods), *more]
-    backbones = {each.key: each for each in wanted if isinstance(each, Backbone)}
-    measures = {each.key: each for each in wanted if not isinstance(each, Backbone)}
+    wanted = [Overview(), *measures_of(*methods), *more]
+    measures = {each.key: each for each in wanted if not each.batched}
     stage = "Extracting topology" if len(measures) > 1 else "Checking images"
     with Cache() as cache:
         records = _records(dataset, cache)
-        files = zip(dataset.table["path"].tolist(), dataset.table["stamp"].tolist(), records, strict=True)
+        files = zip(locations(dataset.table), dataset.table["stamp"].tolist(), records, strict=True)
         tasks = [
-            _Task(row, path, stamp, record)
-            for row, (path, stamp, record) in enumerate(files)
+            _Task(row, location, stamp, record)
+            for row, (location, stamp, record) in enumerate(files)
             if record is None or (not record.problem and any(_missing(record.digest, measures, cache)))
         ]
         done = len(dataset) - len(tasks)
@@ -77,20 +78,23 @@ def extract(
             done += len(batch)
             progress(Step(stage, done, len(dataset)))
         dataset = _with_records(dataset, records)
-        paths = dict(zip(dataset.table["digest"].tolist(), dataset.table["path"].tolist(), strict=True))
-        for key, backbone in backbones.items():
-            if todo := [
-                (path, digest) for digest, path in paths.items() if any(_missing(digest, [key], cache))
-            ]:
-                progress(Step(f"Loading {backbone.name}", 0, 1))
-                apart.call(
-                    "histotopo.features.backbones:cache_outputs",
-                    backbone,
-                    todo,
-                    len(paths) - len(todo),
-                    progress=progress,
-                )
+        for measure in (each for each in wanted if each.batched):
+            _cache_batched(dataset, measure, cache, progress)
     return dataset
+
+
+def _cache_batched(dataset: Dataset, measure: Measure, cache: Cache, progress: Progress) -> None:
+    """These need torch, so its process reads the images and fills the cache."""
+    images, key = (
+        dict(zip(dataset.table["digest"].tolist(), locations(dataset.table), strict=True)),
+        measure.key,
+    )
+    if todo := [(digest, each) for digest, each in images.items() if any(_missing(digest, [key], cache))]:
+        progress(Step("Loading the backbone", 0, 1))
+        done = len(images) - len(todo)
+        torch_process.call(
+            "histotopo.features.networks:cache_outputs", measure.pinned(), todo, done, progress=progress
+        )
 
 
 def as_read(dataset: Dataset) -> Dataset:
@@ -100,13 +104,13 @@ def as_read(dataset: Dataset) -> Dataset:
 
 
 def _records(dataset: Dataset, cache: Cache) -> list[FileRecord | None]:
-    paths = dataset.table["path"].tolist()
+    paths = locations(dataset.table)
     records = map(
         entries.decode_record, cache.get_many(map(entries.file_key, paths)), dataset.table["stamp"].tolist()
     )
     # A file that could not be opened is tried again once it can be: its disk may be back.
     return [
-        None if record and record.problem.startswith(CANNOT_OPEN) and _opens(path) else record
+        None if record and record.problem.startswith(CANNOT_OPEN) and _opens(path.path) else record
         for path, record in zip(paths, records, strict=True)
     ]
 
@@ -125,29 +129,24 @@ def _missing(digest: str, keys: Collection[str], cache: Cache) -> Iterator[str]:
 
 
 def _read_all(batch: list[_Task], measures: Mapping[str, Measure], cache: Cache | None) -> list[_Task]:
-    if cache is None and not any(Path(task.path).exists() for task in batch):
+    if cache is None and not any(Path(task.location.path).exists() for task in batch):
         raise InputError(
-            f"A worker cannot see {batch[0].path}. Every worker needs the images at the same path."
+            f"A worker cannot see {batch[0].location.path}. Every worker needs the images at the same path."
         )
     return [_read(task, measures, cache) for task in batch]
 
 
 def _read(task: _Task, measures: Mapping[str, Measure], cache: Cache | None) -> _Task:
-    from histotopo.images.decode import UnreadableImage, decode, read_bytes
-
     try:
-        pixels = decode(read_bytes(task.path))
+        sample = task.location.load()
     except UnreadableImage as error:
         task.record = FileRecord(task.stamp, problem=str(error))
     else:
-        digest = entries.pixel_digest(pixels)
-        task.record = FileRecord(task.stamp, digest, pixels.shape[1], pixels.shape[0])
-        if missing := [
-            measures[key] for key in (measures if cache is None else _missing(digest, measures, cache))
-        ]:
-            found = measure(pixels, missing)
-            task.computed += [entries.entry(digest, each.key, values) for each, values in found.items()]
-    task.computed.append((entries.file_key(task.path), pack(task.record.encode())))
+        digest = entries.pixel_digest(sample.rgb)
+        task.record = FileRecord(task.stamp, digest, sample.rgb.shape[1], sample.rgb.shape[0])
+        missing = measures if cache is None else _missing(digest, measures, cache)
+        task.computed += [entries.entry(digest, key, measures[key].compute(sample)) for key in missing]
+    task.computed.append((entries.file_key(task.location), pack(task.record.encode())))
     return task
 
 

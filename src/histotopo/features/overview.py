@@ -1,32 +1,40 @@
-"""The few numbers that are kept of every image read: they serve the controls and the audit."""
+"""The few numbers that are kept of every image read. They serve the controls, the audit, and the test of
+whether an image is familiar."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from histotopo.features.appearance import TRAITS, appearance
+from histotopo.topology.blocks import Measure
+from histotopo.topology.sample import Sample
+
 BINS = 32
 SKETCH = 16
 COLOUR = slice(0, 3 * BINS)  # the share of pixels in each bin of red, then green, then blue
 STAINS = slice(3 * BINS, 5 * BINS)  # the same for haematoxylin and eosin
-GRAY = slice(5 * BINS, None)  # the image, shrunk to SKETCH pixels a side
+GRAY = slice(5 * BINS, 5 * BINS + SKETCH**2)  # the image, shrunk to SKETCH pixels a side
+APPEARANCE = slice(GRAY.stop, GRAY.stop + len(TRAITS))
+PADDING = APPEARANCE.stop  # the share of the image that it takes up
 _ENOUGH_PIXELS = 20_000
 
 
 @dataclass(frozen=True)
-class Overview:
-    key = "overview1"
+class Overview(Measure):
+    key = "overview2"
 
+    def compute(self, sample: Sample) -> NDArray[np.float16]:
+        from PIL import Image
 
-def overview(rgb: NDArray[np.uint8]) -> NDArray[np.float16]:
-    from PIL import Image
+        from histotopo.topology.channels import planes
 
-    from histotopo.topology.channels import planes
-
-    step = max(1, int((rgb.size / 3 / _ENOUGH_PIXELS) ** 0.5))
-    sample = Image.fromarray(rgb[::step, ::step])
-    stains = map(Image.fromarray, planes(np.asarray(sample), "eosin").values())
-    counts = np.concatenate([image.histogram() for image in (sample, *stains)])
-    shares = counts.reshape(5 * BINS, -1).sum(1) / (sample.width * sample.height)
-    sketch = Image.fromarray(rgb[..., 1]).resize((SKETCH, SKETCH), Image.Resampling.BOX)
-    return np.concatenate([shares, np.asarray(sketch).ravel()]).astype(np.float16)
+        rgb, content = sample.rgb, sample.trimmed().rgb
+        step = max(1, int((rgb.size / 3 / _ENOUGH_PIXELS) ** 0.5))
+        some = Image.fromarray(rgb[::step, ::step])
+        stains = map(Image.fromarray, planes(np.asarray(some), "eosin").values())
+        counts = np.concatenate([image.histogram() for image in (some, *stains)])
+        shares = counts.reshape(5 * BINS, -1).sum(1) / (some.width * some.height)
+        sketch = Image.fromarray(content[..., 1]).resize((SKETCH, SKETCH), Image.Resampling.BOX)
+        parts = [shares, np.asarray(sketch).ravel(), appearance(content), [1 - content.size / rgb.size]]
+        return np.concatenate(parts).astype(np.float16)

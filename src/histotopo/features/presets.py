@@ -4,12 +4,14 @@ import re
 from dataclasses import replace
 
 from histotopo.errors import InputError, require_choice
-from histotopo.features.methods import Backbone, Blend, Method, backbone_of, from_json, to_json
-from histotopo.files import read_json, short_hash, write_json
+from histotopo.features.backbone import Backbone
+from histotopo.features.methods import Blend, from_json
+from histotopo.files import read_json, write_json
+from histotopo.topology.blocks import Method
 from histotopo.topology.recipe import Recipe
-from histotopo.workspace.home import workspace_folder
+from histotopo.workspace.home import workspace_folder, writing
 
-FORMAT = 1
+FORMAT = 2
 
 TOPOC = Recipe()
 THIR = Recipe(("red", "green", "blue"), (1,), size=240, resolution=200, grid="image-closed")
@@ -30,21 +32,23 @@ STAIN = Recipe(
     scaling="sqrt",
     standardise=True,
     distance="cosine",
+    trim=True,
 )
 STRUCTURE = replace(STAIN, grid="quantile")
 ROBUST = Blend(("stain", "structure"), (STAIN, STRUCTURE), (0.5, 0.5))
 # Eosin follows the slide on some datasets and the class on others, so only labels can say what it is worth.
 EOSIN = replace(STAIN, channels=("eosin",))
+BACKBONE = Backbone(trim=True)
 AUTO = Blend(
     ("stain", "eosin", "structure", "backbone"),
-    (STAIN, EOSIN, STRUCTURE, Backbone()),
+    (STAIN, EOSIN, STRUCTURE, BACKBONE),
     (0.25, 0.1, 0.25, 0.4),
     learn=True,
 )
 PRESETS: dict[str, Method] = {
     **PAPERS,
     "robust": ROBUST,
-    "backbone": Backbone(),
+    "backbone": BACKBONE,
     "auto": AUTO,
     "stain": STAIN,
     "structure": STRUCTURE,
@@ -63,6 +67,11 @@ ABOUT = {
     "eosin": "Part of auto: as stain, in the eosin channel. It shows cytoplasm and stroma, and varies by "
     "slide.",
 }
+_IN_WORDS = {
+    "trim": ("padding kept", "padding left out"),
+    "checkpoint": ("the hub's weights", "weights from a file"),
+    "standardise": ("not standardised", "standardised"),
+}
 
 
 def all_methods() -> dict[str, Method]:
@@ -70,7 +79,7 @@ def all_methods() -> dict[str, Method]:
     saved = {}
     for path in sorted(workspace_folder("recipes").glob("[!.]*.json")):
         try:
-            if (stored := read_json(path))["format"] == FORMAT:
+            if (stored := read_json(path))["format"] <= FORMAT:
                 saved[path.stem] = from_json(stored["method"])
         except (OSError, ValueError, KeyError, TypeError):
             continue
@@ -81,10 +90,10 @@ def get_method(preset: str | Method) -> Method:
     if isinstance(preset, Method):
         return preset
     if not isinstance(preset, str):
-        raise InputError(f"A preset is a name, such as 'topoc', or a Recipe; got {preset!r}.")
+        raise InputError(f"A recipe is a name, such as 'topoc', or a Recipe; got {preset!r}.")
     name = preset.strip().lower()
     methods = PRESETS if name in PRESETS else all_methods()
-    require_choice("preset", name, methods)
+    require_choice("recipe", name, methods)
     return methods[name]
 
 
@@ -93,19 +102,18 @@ def save_method(name: str, method: Method) -> str:
     name = "-".join(name.lower().split())
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", name):
         raise InputError("A recipe's name needs 1 to 60 letters (a to z), digits, hyphens or underscores.")
-    if all_methods().get(name, method) != method or name in PRESETS:
-        raise InputError(f"Another recipe is already called {name}.")
-    write_json(workspace_folder("recipes") / f"{name}.json", {"format": FORMAT, "method": to_json(method)})
+    with writing("recipes"):
+        if all_methods().get(name, method) != method or name in PRESETS:
+            raise InputError(f"Another recipe is already called {name}.")
+        write_json(
+            workspace_folder("recipes") / f"{name}.json", {"format": FORMAT, "method": method.to_json()}
+        )
     return name
 
 
-def name_for(method: Method) -> str:
-    """The name that a method has; if it has none, it is saved under one that describes it."""
-    methods = all_methods()
-    if name := next((name for name, each in methods.items() if each == method), None):
-        return name
-    name = "-".join(re.findall("[a-z0-9]+", describe(method).lower()))[:50]
-    return save_method(name + f"-{short_hash(to_json(method))[:4]}" * (name in methods), method)
+def suggested_name(method: Method) -> str:
+    """One that describes it."""
+    return "-".join(re.findall("[a-z0-9]+", describe(method).lower()))[:60]
 
 
 def delete_method(name: str) -> None:
@@ -114,26 +122,38 @@ def delete_method(name: str) -> None:
 
 
 def describe(method: Method) -> str:
-    """A preset's name, or the closest one's and what differs from it."""
-    own = vars(method)
-    differences = {
-        name: [field for field, value in vars(preset).items() if own[field] != value]
-        for name, preset in all_methods().items()
-        if type(preset) is type(method)
+    """A recipe's name, or the closest one's and what differs from it."""
+    alike = {
+        name: _differences(method, each) for name, each in all_methods().items() if type(each) is type(method)
     }
-    name = min(differences, key=lambda name: len(differences[name]) + 9 * ("learn" in differences[name]))
-    words: list[str] = []
-    for field in differences[name]:
-        value = own[field]
-        if field == "blocks":
-            changed = [describe(block) for block in value if block not in PRESETS.values()]
-            words += dict.fromkeys(each.partition(" (")[2][:-1] or each for each in changed)
-            words += ["no backbone"] * (name == "auto" and not backbone_of(method))
-        elif field not in ("names", "weights"):
+    if not alike:
+        return getattr(method, "title", type(method).__name__.lower())
+    name = min(alike, key=lambda name: (all_methods()[name].learn != method.learn, len(alike[name])))
+    return f"{name} ({', '.join(alike[name])})" if alike[name] else name
+
+
+def _differences(method: Method, other: Method) -> list[str]:
+    """Of two methods of one kind, in words. What is of this computer, such as a file's path, is left out."""
+    words = []
+    if isinstance(method, Blend):
+        ours, theirs = ({part.name: part.block for part in each.parts} for each in (method, other))
+        words += [f"no {name}" for name in theirs if name not in ours]
+        for name, block in ours.items():
+            words += (
+                _differences(block, theirs[name])
+                if type(theirs.get(name)) is type(block)
+                else [f"with {name}"]
+            )
+    for field, value in vars(method).items():
+        if value == getattr(other, field) or field in ("names", "blocks", "weights", "precision"):
+            continue
+        if field in _IN_WORDS:
+            words.append(_IN_WORDS[field][bool(value)])
+        else:
             shown = (
                 ("–" if field == "threshold_range" else "+").join(map(str, value))
                 if isinstance(value, tuple)
                 else value
             )
-            words.append(f"{field.removeprefix('threshold_')} {shown}")
-    return f"{name} ({', '.join(words)})" if words else name
+            words.append(f"{field.removeprefix('threshold_')} {shown}".removeprefix("name "))
+    return list(dict.fromkeys(words))

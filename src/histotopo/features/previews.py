@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from histotopo.images.decode import UnreadableImage, decode, read_bytes
+from histotopo.datasets.locations import Location, locations
+from histotopo.errors import UnreadableImage
 from histotopo.images.thumbnail import THUMBNAIL_SIDE, thumbnail
 from histotopo.progress import threaded
 from histotopo.workspace.cache import Cache, pack
@@ -10,9 +11,10 @@ from histotopo.workspace.cache import Cache, pack
 
 def thumbnails(rows: pd.DataFrame) -> list[bytes | None]:
     """A JPEG for each row, or None where the file cannot be read."""
-    paths = rows["path"].tolist()
+    paths = locations(rows)
     keys = [
-        f"thumbnail{THUMBNAIL_SIDE}:{stamp}:{path}" for path, stamp in zip(paths, rows["stamp"], strict=True)
+        f"thumbnail2:{THUMBNAIL_SIDE}:{stamp}:{path.key}"
+        for path, stamp in zip(paths, rows["stamp"], strict=True)
     ]
     with Cache() as cache:
         found = list(cache.get_many(keys))
@@ -24,8 +26,8 @@ def thumbnails(rows: pd.DataFrame) -> list[bytes | None]:
     return found
 
 
-def _make(path: str) -> bytes | None:
+def _make(location: Location) -> bytes | None:
     try:
-        return thumbnail(decode(read_bytes(path)))
+        return thumbnail(location.load().rgb)
     except UnreadableImage:
         return None

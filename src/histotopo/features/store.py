@@ -7,15 +7,21 @@ from threading import Condition
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from cachetools import LRUCache, cached
 
 from histotopo.datasets.dataset import Dataset, table_digest
 from histotopo.features import entries
+from histotopo.features.controls import Control
+from histotopo.features.copies import copy_numbers
 from histotopo.features.extraction import NotExtracted, as_read, extract
-from histotopo.features.measures import Measure, block_vectors, measures_of
-from histotopo.features.methods import Control, Method, blocks_of
+from histotopo.features.familiarity import Familiar
+from histotopo.features.measures import block_vectors
+from histotopo.features.overview import APPEARANCE, Overview
 from histotopo.progress import Progress, silent
+from histotopo.topology.blocks import Measure, Measured, Method
 from histotopo.workspace.cache import Cache
+from histotopo.workspace.cached_arrays import CachedArrays
 
 # Arrays are shared by everything in the process, and keyed by the content of their images.
 # Past 35,000 images an array counts by its row, so that the limits grow with the dataset.
@@ -33,6 +39,7 @@ class Features:
         self.sizes = self.table[["width", "height"]].to_numpy(np.int64)
         self.median_area = float(np.median(self.sizes.prod(axis=1)))
         self._present: set[str] = set()
+        dataset.memo["features"] = self
 
     @cached_property
     def fingerprint(self) -> str:
@@ -43,6 +50,36 @@ class Features:
     def labelling(self) -> str:
         """Names the images together with all that a score depends on."""
         return table_digest(self.table.drop(columns=["path", "name", "stamp"]))
+
+    @cached_property
+    def copies(self) -> np.ndarray:
+        """For each image, a number that it shares with its copies, exact or near."""
+        found = CachedArrays("copies1", self.fingerprint).ensure(
+            lambda: {"numbers": copy_numbers(self.array(Overview()), self.table["digest"])}
+        )
+        return found["numbers"]
+
+    @cached_property
+    def with_copies(self) -> pd.DataFrame:
+        """The table, with `copies` as the column `copy`. Splits and intervals need it."""
+        return self.table.assign(copy=self.copies)
+
+    @property
+    def appearances(self) -> np.ndarray:
+        return self.array(Overview())[:, APPEARANCE].astype(np.float32)
+
+    def familiar(self, rows: np.ndarray | None = None) -> Familiar:
+        """What its images look like; or some of them."""
+
+        def fitted() -> dict[str, np.ndarray]:
+            some = slice(None) if rows is None else rows
+            owners = pd.factorize(self.table["patient"])[0]
+            owners = np.where(owners < 0, len(owners) + self.copies, owners)
+            found = Familiar.fit(self.appearances[some], self.table["label"].iloc[some], owners[some])
+            return {"appearances": found.appearances, "limit": np.array(found.limit)}
+
+        found = fitted() if rows is not None else CachedArrays("familiar1", self.labelling).ensure(fitted)
+        return Familiar(found["appearances"], float(found["limit"]))
 
     @cached(_MEASURES, key=lambda self, measure: (self.fingerprint, measure.key), condition=_TURN)
     def array(self, measure: Measure) -> np.ndarray:
@@ -71,42 +108,43 @@ class Features:
 
     def raw_vectors(self, method: Method) -> np.ndarray:
         """Counts as they are: what `BettiFeatures` gives."""
-        return self._joined(method, None)
+        return self.scaled_to(method, None)
 
     @cached(_VECTORS, key=lambda self, method: (self.fingerprint, method, *_keys(method)), condition=_TURN)
     def vectors(self, method: Method) -> np.ndarray:
         """Counts scaled to the median area, for bands, maps, search and models. Read-only."""
-        vectors = self._joined(method, self.median_area)
+        vectors = self.scaled_to(method, self.median_area)
         vectors.flags.writeable = False
         return vectors
 
     def sample(self, method: Method, most: int) -> np.ndarray:
         """The `vectors` of evenly spaced images, without making everyone else's."""
-        return self._joined(method, self.median_area, slice(None, None, -(-len(self.table) // most)))
+        return self.scaled_to(method, self.median_area, slice(None, None, -(-len(self.table) // most)))
 
     def widths(self, method: Method) -> list[int]:
         """The number of features in each block."""
         first = self.table["digest"].iloc[:1].tolist()
-        return [
-            block_vectors(block, lambda each: read_values(each.key, first), self.sizes[:1], None).shape[1]
-            for block in blocks_of(method)
-        ]
+        one = Measured(lambda each: read_values(each.key, first), self.sizes[:1])
+        return [vectors.shape[1] for vectors in block_vectors(method, one)]
 
     @property
     def controls(self) -> list[Control]:
-        differ = (self.sizes != self.sizes[0]).any()
-        return [Control("colour"), Control("stains"), *([Control("size")] if differ else [])]
+        return [Control("colour"), Control("stains"), *([Control("size")] if self.sizes_differ else [])]
 
-    def _joined(self, method: Method, median_area: float | None, rows: slice = slice(None)) -> np.ndarray:
-        blocks = [
-            block_vectors(block, lambda each: self.array(each)[rows], self.sizes[rows], median_area)
-            for block in blocks_of(method)
-        ]
+    @property
+    def sizes_differ(self) -> bool:
+        return bool((self.sizes != self.sizes[0]).any())
+
+    def scaled_to(self, method: Method, median_area: float | None, rows: slice = slice(None)) -> np.ndarray:
+        """With counts scaled to any area, such as a run's."""
+        blocks = block_vectors(
+            method, Measured(lambda each: self.array(each)[rows], self.sizes[rows], median_area)
+        )
         return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
 
 def _keys(method: Method) -> Iterable[str]:
-    return (each.key for each in measures_of(method))
+    return (each.key for each in method.measures)
 
 
 def read_values(key: str, digests: Sequence[str]) -> np.ndarray:
@@ -124,14 +162,22 @@ def read_values(key: str, digests: Sequence[str]) -> np.ndarray:
     return out
 
 
+def features_of(dataset: Dataset) -> Features:
+    """Raises NotExtracted until every file has been read. It opens no image."""
+    if "features" not in dataset.memo:
+        dataset.memo["features"] = Features(as_read(dataset))
+    return dataset.memo["features"]
+
+
 def load_features(
     dataset: Dataset, method: Method, progress: Progress = silent, scheduler: str | None = None
 ) -> Features:
     """A dataset's features for a method, extracting whatever the cache lacks."""
     try:
-        return Features(as_read(dataset)).load(method)
+        return features_of(dataset).load(method)
     except NotExtracted:
-        return Features(extract(dataset, [method], progress, scheduler))
+        dataset.memo["features"] = Features(extract(dataset, [method], progress, scheduler))
+        return dataset.memo["features"]
 
 
 def forget_loaded() -> None:

@@ -2,37 +2,49 @@
 
 import os
 from collections.abc import Sequence
-from threading import Lock
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from histotopo.errors import InputError
-from histotopo.features.measures import feature_names, image_blocks
-from histotopo.features.methods import Method, tuned
+from histotopo.features.given_images import as_list, sample_of
+from histotopo.features.measures import block_vectors, feature_names, image_vectors, measured
+from histotopo.features.methods import tuned
 from histotopo.features.presets import get_method
-from histotopo.images.decode import Pixels, from_array, from_pillow, read_image, require_full_range, upright
+from histotopo.features.scaling import Scaling
 from histotopo.progress import cores, threaded
+from histotopo.topology.blocks import Method
+from histotopo.topology.sample import Sample
 from histotopo.topology.vectors import Vectors
 
 _BATCH = 16
-_LOADING = Lock()  # Pillow reads its file on first use, and one image can be in a list twice
 
 
 class BettiFeatures(TransformerMixin, BaseEstimator):
-    """Images to Betti vectors. It learns nothing, caches nothing, and never rescales the papers' counts.
+    """Images to vectors, as a scikit-learn transformer.
 
-    preset: "topoc", "topoc-code", "thir", "robust", "backbone", or a `Recipe`.
-    n_jobs: threads; None or -1 for every core, -2 for all but one.
-    resolution, threshold_range, channels: in place of the preset's own, as for a grid search.
+    It learns nothing, caches nothing, and never rescales the papers' counts. `X` holds paths, Pillow
+    images, or arrays of shape (H, W), (H, W, 3) or (H, W, 4), of any sizes. It can also be a dataset, or a
+    table with a `path` column.
 
-    `X` holds paths, Pillow images, or arrays of shape (H, W), (H, W, 3) or (H, W, 4), of any sizes.
-    It can also be a dataset, or a table with a `path` column.
+    Parameters
+    ----------
+    preset : str or Recipe
+        The recipe: "topoc", "topoc-code", "thir", "robust", "backbone", or one of your own.
+    n_jobs : int, optional
+        Threads. None or -1 takes every core, and -2 all but one. Inside a parallel grid search, that
+        means the cores that are left to each of its workers.
+    resolution, threshold_range, channels : optional
+        In place of the recipe's own, as for a grid search.
+    bits : int, optional
+        The depth of 16-bit images that state none.
 
+    Examples
+    --------
     >>> BettiFeatures("thir").fit_transform([np.zeros((32, 32, 3), np.uint8)]).shape
     (1, 600)
     """
@@ -45,12 +57,14 @@ class BettiFeatures(TransformerMixin, BaseEstimator):
         resolution: int | None = None,
         threshold_range: tuple[int, int] | None = None,
         channels: Sequence[str] | None = None,
+        bits: int | None = None,
     ) -> None:
         self.preset = preset
         self.n_jobs = n_jobs
         self.resolution = resolution
         self.threshold_range = threshold_range
         self.channels = channels
+        self.bits = bits
 
     def _method(self) -> Method:
         changes = {name: getattr(self, name) for name in ("resolution", "threshold_range", "channels")}
@@ -62,24 +76,21 @@ class BettiFeatures(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Vectors:
         method = self._method()
-        images = _as_list(X)
+        images = as_list(X)
         if not images:
             raise InputError("Expected at least one image.")
         jobs = self.n_jobs or -1
-        threads = jobs if jobs > 0 else max(1, cores() + 1 + jobs)
+        threads = jobs if jobs > 0 else max(1, _cores_left() + 1 + jobs)
         size = max(1, min(_BATCH, len(images) // threads))
 
         def vectors(start: int) -> Vectors:
-            return np.hstack(
-                image_blocks((_pixels(images, at) for at in range(len(images))[start : start + size]), method)
-            )
+            places = range(len(images))[start : start + size]
+            return image_vectors((sample_of(images[at], f"Image {at}", self.bits) for at in places), method)
 
         return np.vstack(list(threaded(vectors, range(0, len(images), size), threads)))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        method = self._method()
-        blocks = image_blocks([np.zeros((1, 1, 3), np.uint8)], method)
-        return np.array(feature_names(method, [block.shape[1] for block in blocks]), object)
+        return np.array(feature_names(self._method(), _widths(self._method())), object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -88,37 +99,52 @@ class BettiFeatures(TransformerMixin, BaseEstimator):
         return tags
 
 
-def _as_list(images: Any) -> list[Any]:
-    images = getattr(images, "table", images)
-    if "path" in getattr(images, "columns", ()):
-        images = images["path"]
-    if hasattr(images, "to_numpy"):
-        images = images.to_numpy()
-    one_image = isinstance(images, str | os.PathLike | Image.Image)
-    if isinstance(images, np.ndarray):
-        if images.dtype.kind in "OU" and images.shape[1:] == (1,):  # a column, as ColumnTransformer passes it
-            images = images[:, 0]
-        # Read as a stack, one colour image would be H gray images, each three pixels wide.
-        one_image = images.dtype.kind not in "OU" and (
-            images.ndim < 3 or (images.ndim == 3 and images.shape[2] in (3, 4))
-        )
-    if one_image:
-        raise InputError("Expected a list of images or paths. For one image, pass [image].")
-    return list(images)
+class BlockScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """The scaling that search, the map and the model `auto` give to a recipe's vectors.
+
+    Each feature is standardised, with damping for thresholds that few images reach, and each block of the
+    recipe then gets its share of the variance. Put it after `BettiFeatures` with the same recipe; cosine
+    distances between its outputs are then those of `find_similar`.
+
+    Parameters
+    ----------
+    preset : str or Recipe
+        The recipe that made the vectors. Its resolution may have been tuned, unless it has a backbone.
+
+    Examples
+    --------
+    >>> import histotopo as ht
+    >>> from sklearn.pipeline import make_pipeline
+    >>> pipeline = make_pipeline(ht.BettiFeatures("robust"), ht.BlockScaler("robust"))
+    >>> round(float(pipeline.fit_transform(ht.open_dataset("demo")).var(axis=0).sum()), 3)
+    1.0
+    """
+
+    def __init__(self, preset: str | Method = "robust") -> None:
+        self.preset = preset
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        method, vectors = get_method(self.preset), validate_data(self, X, dtype=np.float32)
+        widths = np.array(_widths(method))
+        widths, rest = np.divmod(widths * vectors.shape[1], widths.sum())
+        if rest.any():
+            raise InputError(f"Vectors of {vectors.shape[1]} features do not come from this recipe.")
+        self.scaling_ = Scaling.fit(vectors, widths.tolist()).weighted([part.weight for part in method.parts])
+        return self
+
+    def transform(self, X: Any) -> Vectors:
+        check_is_fitted(self)
+        return self.scaling_(validate_data(self, X, dtype=np.float32, reset=False))
 
 
-def _pixels(images: list[Any], at: int) -> Pixels:
-    image = images[at]
-    if isinstance(image, str | os.PathLike):
-        return read_image(os.fspath(image))
-    try:
-        if isinstance(image, Image.Image):
-            with _LOADING:
-                image.load()
-                image = upright(image)
-            return require_full_range(from_pillow(image), image.mode.startswith("I;16"))
-        if np.ndim(image) < 2:
-            raise InputError(f"Expected a path, a Pillow image or an array of pixels; got {image!r:.60}.")
-        return require_full_range(from_array(image), np.asarray(image).dtype == np.uint16)
-    except (ValueError, OSError, AssertionError) as error:  # the last is Pillow's, for a file that is closed
-        raise InputError(f"Image {at} cannot be read: {str(error) or 'its file is closed'}") from error
+def _widths(method: Method) -> list[int]:
+    images = measured([Sample(np.zeros((1, 1, 3), np.uint8))], method.measures, None)
+    return [vectors.shape[1] for vectors in block_vectors(method, images)]
+
+
+def _cores_left() -> int:
+    """joblib tells each worker process its share of the cores as Numba's limit. Its threads get one each."""
+    from joblib.parallel import get_active_backend
+
+    share = int(os.environ.get("NUMBA_NUM_THREADS") or 1)
+    return min(cores(), share) if get_active_backend()[0].nesting_level else cores()

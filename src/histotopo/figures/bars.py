@@ -2,17 +2,20 @@
 `customdata`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
-from histotopo.figures.style import DECORATION, DIMENSIONS, NEUTRAL, PALETTE, figure, targets
+from histotopo.figures.style import ACCENT, DECORATION, DIMENSIONS, NEUTRAL, PALETTE, figure, targets
 
 LONGEST = 40
 _MOST_POINTS = 1500
 
 
-def diagram_figure(bars: Sequence[np.ndarray], height: int = 330) -> go.Figure:
+def diagram_figure(
+    bars: Sequence[np.ndarray], height: int = 330, marked: Sequence[int] | None = None
+) -> go.Figure:
     """`bars` holds births and deaths for each dimension. Of very many, the longest-lived are drawn."""
     diagonal = {
         "type": "scatter",
@@ -36,11 +39,15 @@ def diagram_figure(bars: Sequence[np.ndarray], height: int = 330) -> go.Figure:
                 "hovertemplate": "born at %{x}, dies at %{y}<extra></extra>",
             }
         )
+    if marked:
+        traces.append(_ring([marked[1]], [marked[2]]))
     return figure(traces, "Birth", "Death", height, xaxis={"range": [0, 260]}, yaxis={"range": [0, 262]})
 
 
-def barcode_figure(bars: Sequence[np.ndarray], height: int = 330) -> go.Figure:
-    traces, first = [], 1
+def barcode_figure(
+    bars: Sequence[np.ndarray], height: int = 330, marked: Sequence[int] | None = None
+) -> go.Figure:
+    traces, first, rings = [], 1, []
     for dimension, ends in enumerate(bars):
         ends = _longest(ends, LONGEST // 2)
         places = first + np.arange(len(ends))
@@ -63,9 +70,19 @@ def barcode_figure(bars: Sequence[np.ndarray], height: int = 330) -> go.Figure:
         traces.append(
             targets(along, places.repeat(12), 5, customdata=named, hovertemplate=hover, hoverinfo="all")
         )
+        if marked and marked[0] == dimension and len(own := places[(ends == marked[1:]).all(axis=1)]):
+            rings = [_ring([marked[1]] * len(own), own)]
         first += len(ends)
     y_axis = {"autorange": "reversed", "showticklabels": False, "showgrid": False, "zeroline": False}
-    return figure(traces, "Threshold", "The longest bars", height, xaxis={"range": [0, 260]}, yaxis=y_axis)
+    return figure(
+        traces + rings, "Threshold", "The longest bars", height, xaxis={"range": [0, 260]}, yaxis=y_axis
+    )
+
+
+def _ring(x: Any, y: Any) -> dict[str, Any]:
+    """Around the bar whose dimension, birth and death are `marked`."""
+    marker = {"symbol": "circle-open", "size": 15, "color": ACCENT, "line": {"width": 3}}
+    return targets(x, y, 0, marker=marker, hoverinfo="skip", name="chosen")
 
 
 def _longest(ends: np.ndarray, count: int) -> np.ndarray:

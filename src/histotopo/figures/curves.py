@@ -8,23 +8,21 @@ import numpy as np
 import plotly.graph_objects as go
 
 from histotopo.features.bands import Band
-from histotopo.features.methods import Method
 from histotopo.figures.style import (
     DECORATION,
     DIMENSIONS,
     NEUTRAL,
-    PALETTE,
     Colours,
     faded,
     figure,
     grid_title,
     literal,
-    plural,
 )
+from histotopo.topology.blocks import Method
 from histotopo.topology.recipe import Recipe
-from histotopo.topology.vectors import thresholds
+from histotopo.topology.vectors import grid_points
+from histotopo.words import plural
 
-MOST_CLASSES = len(PALETTE)  # that have a colour of their own
 ALONG_CURVES = "Thresholds, low to high in each"
 Stretches = Sequence[tuple[str, int]]
 
@@ -36,10 +34,6 @@ class Line:
     name: str
     values: np.ndarray
     colour: str
-
-
-def grid_points(recipe: Recipe) -> np.ndarray:
-    return thresholds(recipe) if recipe.grid == "fixed" else np.linspace(0, 1, recipe.resolution)
 
 
 def bands_figure(
@@ -81,7 +75,7 @@ def _fill(x: np.ndarray, band: Band, colour: str) -> dict[str, Any]:
 
 def _median(x: np.ndarray, band: Band, colour: str) -> dict[str, Any]:
     name = literal(band.name)
-    counts = plural(band.images, "image") + f", {plural(band.patients, 'patient')}" * bool(band.patients)
+    counts = plural(band.images, "image") + (f", {plural(band.patients, band.noun)}" if band.patients else "")
     return _line(x, Line(band.name, band.median, colour), 2.5) | {
         "name": f"{name} ({counts})",
         "legendgroup": name,
@@ -104,7 +98,7 @@ def stretches_of(method: Method, widths: Sequence[int]) -> Stretches:
     """The parts of a vector, with their lengths: a recipe's curves, or a blend's blocks."""
     if isinstance(method, Recipe):
         return [(curve.name.replace("_", " "), method.points) for curve in method.curves]
-    return list(zip(getattr(method, "names", ["embedding"]), widths, strict=True))
+    return [(part.name or "embedding", width) for part, width in zip(method.parts, widths, strict=True)]
 
 
 def curves_axis(stretches: Stretches) -> dict[str, Any]:

@@ -63,6 +63,6 @@ def picture_row(cards: Iterable[Card]) -> str:
         picture = f'<img alt="" src="{data_url(jpeg)}">' if jpeg else ""
         caption = "<br>".join([f"<b>{escape(label)}</b>", *map(escape, filter(None, notes))])
         cells.append(
-            f'<figure class="{"wrong" * wrong}">{picture}<figcaption>{caption}</figcaption></figure>'
+            f'<figure class="{"wrong" if wrong else ""}">{picture}<figcaption>{caption}</figcaption></figure>'
         )
     return f'<div class="row">{"".join(cells)}</div>'

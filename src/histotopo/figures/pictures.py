@@ -68,7 +68,7 @@ def heat_figure(
 ) -> go.Figure:
     """`tiles` has `name`, `x`, `y` and `value`, and `outlined` the colours of some, by name.
 
-    A click gives a position on the slide.
+    A tile without a value is hatched. A click gives a position on the slide.
     """
     places, values, span = tiles[["x", "y"]].to_numpy(), tiles["value"].to_numpy(), slide.span
     columns, rows = (places // span).T
@@ -86,10 +86,19 @@ def heat_figure(
         "hoverinfo": "skip",
     }
     x, y = (places + span / 2).T
+    strokes = np.array(
+        [[0, 0.5], [0.5, 0], [np.nan] * 2, [0, 1], [1, 0], [np.nan] * 2, [0.5, 1], [1, 0.5], [np.nan] * 2]
+    )
+    across, down = (places[np.isnan(values), None] + span * strokes).reshape(-1, 2).T
+    hatching = targets(
+        across, down, 0, mode="lines", line={"color": "#333", "width": 1}, hoverinfo="skip", name="unfamiliar"
+    )
     clicks = targets(
         x, y, 4, customdata=values, hovertemplate="%{customdata:.3~r}<extra></extra>", hoverinfo="all"
     )
     clicks["type"] = "scattergl" if len(x) > 3000 else "scatter"
     marked = tiles[tiles["name"].isin(outlined)][["name", "x", "y"]].itertuples(index=False)
     shapes = [_square(x, y, span, outlined[name]) for name, x, y in marked]
-    return _over(jpeg, slide.width, slide.height, [heat, clicks], 540, hoverdistance=60, shapes=shapes)
+    return _over(
+        jpeg, slide.width, slide.height, [heat, clicks, hatching], 540, hoverdistance=60, shapes=shapes
+    )

@@ -9,11 +9,22 @@ import plotly.graph_objects as go
 from histotopo.figures.style import DECORATION
 
 
-def for_print(drawn: go.Figure, font_size: int) -> go.Figure:
+def for_print(drawn: go.Figure, font_size: int, caption: str = "") -> go.Figure:
     """Black on white, in a font that every computer has: a saved file cannot bring the page's along."""
     from plotly.io import templates
 
-    return go.Figure(drawn).update_layout(
+    printed = go.Figure(drawn)
+    printed.layout.shapes = [shape for shape in printed.layout.shapes if shape.name != DECORATION]
+    if caption:
+        place = {
+            "x": 0.01,
+            "y": 0.01,
+            "yref": "container",
+            "yanchor": "bottom",
+            "font": {"size": font_size - 3},
+        }
+        printed.update_layout(title={"text": caption, **place}, margin_b=7 * font_size)
+    return printed.update_layout(
         template=templates["plotly_white"],
         font={"family": "Arial, Helvetica, sans-serif", "size": font_size, "color": "black"},
         showlegend=None,  # a small figure leans on its page's

@@ -9,7 +9,18 @@ import plotly.graph_objects as go
 
 from histotopo.evaluation.classification import Predictions
 from histotopo.figures.curves import ALONG_CURVES, Stretches, curves_axis
-from histotopo.figures.style import ACCENT, NEUTRAL, PALETTE, WRONG, Colours, faded, figure, literal, targets
+from histotopo.figures.style import (
+    ACCENT,
+    DECORATION,
+    NEUTRAL,
+    PALETTE,
+    WRONG,
+    Colours,
+    faded,
+    figure,
+    literal,
+    targets,
+)
 
 _MOST_POINTS = 400
 
@@ -62,6 +73,7 @@ def confusion_figure(
     outline = [
         {
             "type": "rect",
+            "name": DECORATION,
             "y0": row - 0.5,
             "y1": row + 0.5,
             "x0": column - 0.5,
@@ -119,7 +131,9 @@ def loss_figure(losses: Mapping[str, Sequence[float]], model: str) -> go.Figure:
     )
 
 
-def along_curves_figure(values: np.ndarray, stretches: Stretches, title: str, height: int = 380) -> go.Figure:
+def along_curves_figure(
+    values: np.ndarray, stretches: Stretches, names: pd.Series, title: str, height: int = 380
+) -> go.Figure:
     """A bar for each feature that counts. A click gives the feature's place in the vector as `x`."""
     used = np.flatnonzero(values)
     bars = {
@@ -129,9 +143,13 @@ def along_curves_figure(values: np.ndarray, stretches: Stretches, title: str, he
         "y": values[used],
         "width": 1,
         "marker": {"color": np.where(values[used] > 0, ACCENT, PALETTE[0]).tolist(), "line": {"width": 0}},
-        "hovertemplate": "%{y:.3f}<extra></extra>",
+        "customdata": names.to_numpy()[used, None].tolist(),
+        "meta": ["Feature"],
+        "hovertemplate": "%{customdata[0]}: %{y:.3f}<extra></extra>",
     }
-    return figure([bars], ALONG_CURVES, title, height, hovermode="x", **curves_axis(stretches))
+    return figure(
+        [bars], ALONG_CURVES, title, height, hovermode="closest", hoverdistance=-1, **curves_axis(stretches)
+    )
 
 
 def trend_figure(scores: pd.DataFrame, x: str, y: str, log: bool = False) -> go.Figure:

@@ -3,11 +3,13 @@
 import html
 from collections.abc import Iterable, Sequence
 from itertools import cycle
-from typing import Any
-
-import plotly.graph_objects as go
+from typing import TYPE_CHECKING, Any
 
 from histotopo.topology.recipe import Recipe
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import plotly.graph_objects as go
 
 # Okabe and Ito's colour-blind-safe set, less its black and yellow, each of which vanishes on one
 # background; then the mid-tones of Paul Tol's muted set.
@@ -15,6 +17,7 @@ PALETTE = (
     *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"),
     *("#7B68C8", "#999933", "#AA4499", "#44AA99", "#CC6677", "#A6761D"),
 )
+MOST_CLASSES = len(PALETTE)  # that have a colour of their own
 NEUTRAL = "#8A8F98"
 ACCENT = "#A23B8F"
 WRONG = "#E5382E"
@@ -23,6 +26,23 @@ UNLABELLED = "unlabelled"
 DIMENSIONS = {0: "Components (b0)", 1: "Holes (b1)"}
 
 Colours = dict[str, str]
+
+
+class Plotted:
+    """A result with a `table` and a `plot()`. A notebook shows the figure, and a terminal the table."""
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        raise NotImplementedError
+
+    def plot(self) -> "go.Figure":
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return repr(self.table)
+
+    def _ipython_display_(self) -> None:
+        self.plot().show()
 
 
 def colours_for(names: Iterable[str]) -> Colours:
@@ -39,10 +59,6 @@ def literal(text: object) -> str:
     return html.escape(str(text), quote=False).replace("%", "&#37;").replace("$", "&#36;")
 
 
-def plural(count: int, noun: str, many: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
-
-
 def grid_title(recipe: Recipe) -> str:
     if recipe.grid == "quantile":
         return "Share of the image filled in"
@@ -51,7 +67,9 @@ def grid_title(recipe: Recipe) -> str:
     return "Threshold on 255 − value (bright first)" if recipe.superlevel else "Threshold (dark pixels first)"
 
 
-def figure(traces: Sequence[dict[str, Any]], x: str, y: str, height: int, **layout: Any) -> go.Figure:
+def figure(traces: Sequence[dict[str, Any]], x: str, y: str, height: int, **layout: Any) -> "go.Figure":
+    import plotly.graph_objects as go
+
     base: dict[str, Any] = {
         "height": height,
         "margin": {"l": 10, "r": 10, "t": 30, "b": 10},

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -34,36 +35,18 @@ class Status:
     step: Step | None = None
     seconds_left: float | None = None
     message: str = ""  # why it failed
-    result: dict[str, Any] = field(default_factory=dict)
+    result: dict[str, Any] = field(default_factory=dict)  # part of it can be there before the end
 
 
-@dataclass(frozen=True)
 class JobFiles:
-    folder: Path
-
-    @property
-    def request(self) -> Path:
-        return self.folder / "request.json"
-
-    @property
-    def progress(self) -> Path:
-        return self.folder / "progress.json"
-
-    @property
-    def outcome(self) -> Path:
-        return self.folder / "outcome.json"
-
-    @property
-    def cancel(self) -> Path:
-        return self.folder / "cancel"
-
-    @property
-    def lock(self) -> Path:
-        return self.folder / "worker.lock"
-
-    @property
-    def log(self) -> Path:
-        return self.folder / "worker.log"
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.request, self.progress, self.outcome = (
+            folder / f"{name}.json" for name in ("request", "progress", "outcome")
+        )
+        self.origin = folder / "origin.json"  # the view that started it
+        self.unseen = folder / "unseen"  # it goes once someone has seen the outcome
+        self.cancel, self.lock, self.log = folder / "cancel", folder / "worker.lock", folder / "worker.log"
 
 
 class Job:
@@ -80,11 +63,21 @@ class Job:
             running = is_held(self.files.lock)
             outcome, progress = _read(self.files.outcome), _read(self.files.progress)
         step = Step(**progress["step"]) if progress.get("step") else None
+        result = outcome.get("result") or progress.get("result", {})
         if outcome:
-            return Status(outcome["state"], step, None, outcome.get("message", ""), outcome.get("result", {}))
-        return Status("running" if running else "interrupted", step, progress.get("seconds_left"))
+            return Status(outcome["state"], step, None, outcome.get("message", ""), result)
+        return Status(
+            "running" if running else "interrupted", step, progress.get("seconds_left"), result=result
+        )
 
-    def start(self) -> None:
+    @property
+    def origin(self) -> dict[str, Any]:
+        return _read(self.files.origin)
+
+    def mark_seen(self) -> None:
+        self.files.unseen.unlink(missing_ok=True)
+
+    def start(self, origin: dict[str, Any] | None = None) -> None:
         """Start a worker, unless one is at it already. It stops when this process does."""
         files = self.files
         with _turn():
@@ -96,6 +89,8 @@ class Job:
                 for stale in (files.outcome, files.progress, files.cancel):
                     stale.unlink(missing_ok=True)
             write_json(files.request, self.request)
+            write_json(files.origin, origin or {})
+            files.unseen.touch()
             command = [
                 sys.executable,
                 "-P",
@@ -121,6 +116,28 @@ def running_jobs() -> list[Job]:
     requests = sorted(workspace_folder("jobs").glob("*/request.json"))
     unfinished = (_read(path) for path in requests if not JobFiles(path.parent).outcome.exists())
     return [job for job in map(Job, filter(None, unfinished)) if job.status().state == "running"]
+
+
+def unseen_jobs() -> list[Job]:
+    """Those that are running, or whose outcome no one has seen; the latest first."""
+    return _jobs_with("unseen")
+
+
+def finished_jobs(kind: str) -> list[Job]:
+    """Of the last week; the latest first."""
+    return [
+        job
+        for job in _jobs_with("outcome.json")
+        if job.request["kind"] == kind and job.status().state == "done"
+    ]
+
+
+def _jobs_with(file: str) -> list[Job]:
+    found = []
+    for path in workspace_folder("jobs").glob(f"*/{file}"):
+        with suppress(FileNotFoundError):
+            found.append((path.stat().st_mtime, _read(JobFiles(path.parent).request)))
+    return [Job(request) for _, request in sorted(found, key=lambda each: -each[0]) if request]
 
 
 def _turn() -> FileLock:

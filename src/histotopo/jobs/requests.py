@@ -4,42 +4,49 @@ The work is imported where it runs, so that the server, which only asks, stays l
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from histotopo.datasets.dataset import Dataset
+from histotopo.datasets.opening import open_selection
+from histotopo.datasets.selection import Selection, Source
 from histotopo.features.extraction import as_read, extract
 from histotopo.features.measures import measures_of
-from histotopo.features.methods import Method, from_json, to_json
+from histotopo.features.methods import from_json
 from histotopo.features.store import Features
+from histotopo.features.windows import Windows
 from histotopo.files import short_hash
 from histotopo.jobs.job import Job
+from histotopo.models.run import Run
 from histotopo.models.settings import Training
 from histotopo.progress import Progress
 from histotopo.search.layout import Umap, umap_layout
 from histotopo.slides.plan import Tiling
+from histotopo.topology.blocks import Method
 from histotopo.topology.recipe import Recipe
-from histotopo.topology.windows import Windows
-from histotopo.workspace.registry import Selection, Source, ensure_entry
+from histotopo.workspace.registry import add_entry
 
 Request = dict[str, Any]
 REPORT = "report.html"  # in its job's folder
 
 
 def extraction_job(selection: Selection, methods: Iterable[Method], windows: Windows | None = None) -> Job:
-    # Labels, resolution and range change nothing that is extracted, so they must not split the job.
-    images = Selection(selection.source, selection.magnification, where=selection.where)
+    # Resolution and range change nothing that is extracted, so they must not split the job.
     distinct = {
         tuple(measures_of(each)): each.untuned() if isinstance(each, Recipe) else each for each in methods
     }
     return _job(
-        "extract", images, methods=list(map(to_json, distinct.values())), window=windows and windows.side
+        "extract",
+        selection,
+        methods=[each.to_json() for each in distinct.values()],
+        window=windows and windows.side,
     )
 
 
 def _extract(request: Request, progress: Progress) -> Request:
     methods, more = map(from_json, request["methods"]), [Windows(side)] if (side := request["window"]) else []
-    return {"images": len(extract(_selection(request).open(), methods, progress, more=more))}
+    return {"images": len(extract(_dataset(request), methods, progress, more=more))}
 
 
 def training_job(selection: Selection, settings: Training) -> Job:
@@ -49,12 +56,29 @@ def training_job(selection: Selection, settings: Training) -> Job:
 def _train(request: Request, progress: Progress) -> Request:
     from histotopo.models.training import train
 
-    return {"run": train(_selection(request), Training.from_json(request["settings"]), progress=progress).id}
+    return {"run": train(_dataset(request), Training.from_json(request["settings"]), progress=progress).id}
+
+
+def controls_job(run: Run, selection: Selection) -> Job:
+    return _job("controls", selection, run=run.id)
+
+
+def _controls(request: Request, progress: Progress) -> Request:
+    from histotopo.models.comparisons import add_controls
+    from histotopo.models.run_store import open_run
+
+    run = open_run(request["run"])
+    add_controls(run, Features(extract(_dataset(request), run.settings.methods, progress)), progress)
+    return {}
 
 
 def evaluation_job(selection: Selection, features: Features, methods: Iterable[Method], split: str) -> Job:
     return _job(
-        "evaluate", selection, data=features.labelling, methods=list(map(to_json, methods)), split=split
+        "evaluate",
+        selection,
+        data=features.labelling,
+        methods=[each.to_json() for each in methods],
+        split=split,
     )
 
 
@@ -66,8 +90,7 @@ def _evaluate(request: Request, progress: Progress) -> Request:
 
 
 def map_job(selection: Selection, features: Features, method: Method, settings: Umap) -> Job:
-    images = replace(selection, task=None)
-    return _job("map", images, data=features.fingerprint, method=to_json(method), umap=asdict(settings))
+    return _job("map", selection, data=features.fingerprint, method=method.to_json(), umap=asdict(settings))
 
 
 def _map(request: Request, progress: Progress) -> Request:
@@ -75,53 +98,57 @@ def _map(request: Request, progress: Progress) -> Request:
     return {}
 
 
-def reproduction_job(selection: Selection, networks: bool) -> Job:
-    return _job("reproduce", Selection(selection.source), networks=networks)
+def reproduction_job(selection: Selection, networks: bool, positive: str | None) -> Job:
+    return _job(
+        "reproduce",
+        Selection(selection.source, decisions=selection.decisions),
+        networks=networks,
+        positive=positive,
+    )
 
 
 def _reproduce(request: Request, progress: Progress) -> Request:
     from histotopo.studies.reproduce import reproduce
 
-    reproduce(_selection(request), request["networks"], progress=progress)
+    reproduce(_dataset(request), request["networks"], positive=request["positive"], progress=progress)
     return {}
 
 
 def comparison_job(selection: Selection, version: str, methods: Iterable[Method], split: str) -> Job:
-    return _job("compare", selection, data=version, methods=list(map(to_json, methods)), split=split)
+    return _job("compare", selection, data=version, methods=[each.to_json() for each in methods], split=split)
 
 
 def _compare(request: Request, progress: Progress) -> Request:
     from histotopo.studies.compare import compare
 
     methods = list(map(from_json, request["methods"]))
-    features = Features(extract(_selection(request).open(), methods, progress))
+    features = Features(extract(_dataset(request), methods, progress))
     return compare(features, methods, request["split"], progress=progress)
 
 
-def verdicts_job(selection: Selection, version: str, run: str, slide: str) -> Job:
+def prediction_job(selection: Selection, version: str, run: str, slide: str) -> Job:
     return _job("predict", selection, data=version, run=run, slide=slide)
 
 
 def _predict(request: Request, progress: Progress) -> Request:
-    from histotopo.models.results import trained
-    from histotopo.workspace.runs import open_run
+    from histotopo.models.predicting import slide_predictions
+    from histotopo.models.run_store import open_run
 
-    table = _features(request).table
-    trained(open_run(request["run"])).verdicts(table[table["slide"] == request["slide"]], progress)
+    slide_predictions(open_run(request["run"]), _features(request).dataset, request["slide"]).ensure(progress)
     return {}
 
 
 def report_job(selection: Selection, state: Any, method: Method, contents: dict[str, bool]) -> Job:
     """`state` is whatever else the report shows, so that an old one is never taken for current."""
-    return _job("report", selection, state=short_hash(state), method=to_json(method), contents=contents)
+    return _job("report", selection, state=short_hash(state), method=method.to_json(), contents=contents)
 
 
 def _report(request: Request, progress: Progress) -> Request:
-    from histotopo.figures.report import Contents, write_report
+    from histotopo.api.report import write_report
 
     out = Job(request).files.folder / REPORT
     write_report(
-        _selection(request), from_json(request["method"]), Contents(**request["contents"]), out, progress
+        _dataset(request), out, from_json(request["method"]), **request["contents"], progress=progress
     )
     return {}
 
@@ -151,7 +178,7 @@ def _download(request: Request, progress: Progress) -> Request:
     from histotopo.workspace.imports import download, public_dataset
 
     folder = str(download(public_dataset(request["name"]), progress=progress))
-    ensure_entry(Source(folder))
+    add_entry(Source(folder))
     return {"path": folder}
 
 
@@ -166,6 +193,7 @@ class Kind:
 KINDS = {
     "extract": Kind("Extraction", _extract),
     "train": Kind("Training", _train, resumes=False),
+    "controls": Kind("Scoring the controls", _controls),
     "evaluate": Kind("Evaluation", _evaluate, small=True),
     "map": Kind("UMAP", _map, small=True, resumes=False),
     "predict": Kind("Prediction", _predict, resumes=False),
@@ -190,12 +218,16 @@ def selection_of(job: Job) -> Selection | None:
 
 
 def _selection(request: Request) -> Selection:
-    return Selection.from_dict(request["selection"])
+    return Selection.from_json(request["selection"])
+
+
+def _dataset(request: Request) -> Dataset:
+    return open_selection(_selection(request))
 
 
 def _features(request: Request) -> Features:
     """For the small jobs, which never extract."""
-    return Features(as_read(_selection(request).open()))
+    return Features(as_read(_dataset(request)))
 
 
 def _job(kind: str, selection: Selection, **settings: Any) -> Job:

@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from histotopo.models.settings import Examples, Fitted, Inputs, OnLoss, Training
+from histotopo.models.settings import Details, Examples, Fitted, Inputs, OnLoss, Training
 from histotopo.progress import cores
 
-SUFFIX = "ubj"
 TREES = 300
 _VALUES_PER_THREAD = 100_000  # with less to do, threads mostly wait for each other
-_QUICK_TREES, _QUICK = 75, {"learning_rate": 0.2, "max_bin": 32}
 _PAPER = {"max_depth": 5, "learning_rate": 0.05, "subsample": 0.9, "colsample_bytree": 0.9}
 
 
@@ -48,12 +46,10 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
     kept = np.arange(vectors.shape[1])
     threads = min(cores(), 1 + vectors.size // _VALUES_PER_THREAD)
     selects = settings.features < len(kept)
-    trees, changes = (_QUICK_TREES, _QUICK) if settings.quick else (TREES, {})
-    watcher = _Watcher(on_loss, device, trees * (1 + selects))
+    watcher = _Watcher(on_loss, device, TREES * (1 + selects))
     parameters: dict[str, Any] = {
         **_PAPER,
-        "max_bin": 256,
-        **changes,
+        "max_bin": settings.bins,
         "seed": settings.seed,
         "device": best_device(),
         "nthread": threads,
@@ -70,7 +66,7 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
             vectors[:, kept], examples.labels, nthread=threads, max_bin=parameters["max_bin"]
         )
         booster = xgboost.train(
-            parameters, data, trees, evals=[(data, "train")], verbose_eval=False, callbacks=[watcher]
+            parameters, data, TREES, evals=[(data, "train")], verbose_eval=False, callbacks=[watcher]
         )
         gains = np.zeros(vectors.shape[1])
         for feature, gain in booster.get_score(importance_type="gain").items():
@@ -83,12 +79,8 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
         booster, gains = boost()
     booster.set_attr(kept=json.dumps(kept.tolist()))
     booster.set_param({"device": "cpu"})
-    details = {
-        "device": device,
-        "losses": watcher.losses,
-        "importance": (gains / (gains.sum() or 1)).tolist(),
-    }
-    return Fitted(bytes(booster.save_raw(SUFFIX)), details)
+    details = Details(device, watcher.losses, (gains / (gains.sum() or 1)).tolist())
+    return Fitted(bytes(booster.save_raw("ubj")), details)
 
 
 def predict(model: bytes, inputs: Inputs, settings: Training) -> np.ndarray:

@@ -2,19 +2,17 @@
 
 import numpy as np
 
-from histotopo import apart
+from histotopo import torch_process
 from histotopo.models.settings import Examples, Fitted, Inputs, OnLoss, Training
 from histotopo.progress import Step
-
-SUFFIX = "safetensors"
 
 
 def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
     def relay(step: Step) -> None:
         on_loss(step.stage, step.losses["training"], step.done / step.total)
 
-    return apart.call("histotopo.models.network:fit", examples, settings, progress=relay)
+    return torch_process.call("histotopo.models.network:fit", examples, settings, progress=relay)
 
 
 def predict(model: bytes, inputs: Inputs, settings: Training) -> np.ndarray:
-    return apart.call("histotopo.models.network:predict", model, inputs, settings)
+    return torch_process.call("histotopo.models.network:predict", model, inputs, settings)

@@ -7,13 +7,11 @@ import safetensors.numpy
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
-from histotopo.evaluation.choosing import choose_weights
+from histotopo.evaluation.block_weights import choose_weights
 from histotopo.evaluation.splits import Fold, patient_folds
-from histotopo.features.methods import Blend
 from histotopo.features.scaling import Scaling
-from histotopo.models.settings import Examples, Fitted, Inputs, OnLoss, Training
+from histotopo.models.settings import Details, Examples, Fitted, Inputs, OnLoss, Training
 
-SUFFIX = "safetensors"
 _C = 1.0  # on features whose total variance is 1; about 0.001 on as many as there are, standardised singly
 _RIDGE = 10.0
 _INNER_FOLDS = 4
@@ -26,8 +24,8 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
     on_loss("CPU", [], 0)
     vectors, labels, method = examples.inputs.vectors, examples.labels, settings.method
     scaling = Scaling.fit(vectors, examples.inputs.widths)
-    weights = np.array(method.weights if isinstance(method, Blend) else [1.0])
-    if len(weights) > 1 and (folds := patient_folds(labels, examples.patients, settings.seed, _INNER_FOLDS)):
+    weights = np.array([part.weight for part in method.parts])
+    if len(weights) > 1 and (folds := patient_folds(labels, examples.groups, settings.seed, _INNER_FOLDS)):
         weights = _weigh(examples, scaling, weights, folds)
     scaling = scaling.weighted(weights)
     # A class that training lacks is never predicted.
@@ -42,7 +40,7 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
         fitted = present[-len(regression.coef_) :]
         slopes[fitted], intercepts[fitted] = regression.coef_ * scaling.factor, regression.intercept_
     model = safetensors.numpy.save({"centre": scaling.centre, "slopes": slopes, "intercepts": intercepts})
-    return Fitted(model, {"device": "CPU", "weights": (weights / weights.sum()).tolist()})
+    return Fitted(model, Details("CPU", weights=(weights / weights.sum()).tolist()))
 
 
 def predict(model: bytes, inputs: Inputs, settings: Training) -> np.ndarray:
@@ -73,7 +71,7 @@ def _weigh(examples: Examples, scaling: Scaling, default: np.ndarray, folds: lis
             guesses.append(present[(asked[:, used] @ slopes).argmax(axis=1)])
         return (np.concatenate(guesses) == labels[scored]) * _balance(labels[scored])
 
-    return choose_weights(default.tolist(), correct, examples.patients[scored])
+    return choose_weights(default.tolist(), correct, examples.groups[scored])
 
 
 def _balance(labels: np.ndarray) -> np.ndarray:

@@ -1,4 +1,5 @@
-"""TopOC-CNN's head, trained on cached backbone maps. This imports torch, so it is called through `apart`."""
+"""TopOC-CNN's head, trained on cached backbone maps. This imports torch, so it is called through
+`torch_process`."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -8,9 +9,9 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from histotopo.features import backbones
+from histotopo.features import devices, networks
 from histotopo.features.store import read_values
-from histotopo.models.settings import Examples, Fitted, Inputs, Training
+from histotopo.models.settings import Details, Examples, Fitted, Inputs, Training
 from histotopo.progress import Progress, Step, threaded
 
 BATCH = 64
@@ -61,13 +62,13 @@ class Head(nn.Module):
 class _Maps:
     """On the device where they fit; else read from the cache, a little ahead of their use."""
 
-    def __init__(self, inputs: Inputs, settings: Training, device: torch.device) -> None:
+    def __init__(self, inputs: Inputs, settings: Training, device: torch.device, hold: bool = True) -> None:
         self.inputs, self.backbone, self.device = inputs, settings.maps, device
         first, count = self._read(np.arange(1)), len(inputs.vectors)
         self.channels = first.shape[-1]
-        room = torch.cuda.mem_get_info()[0] // 2 if device.type == "cuda" else _HOST_BYTES
+        room = devices.free_bytes() // 2 if device.type == "cuda" else _HOST_BYTES
         self.held = None
-        if count * first.nbytes <= room:
+        if hold and count * first.nbytes <= room:
             self.held = torch.empty((count, *first.shape[1:]), dtype=first.dtype, device=device)
             for rows in torch.arange(count).split(BATCH):
                 self.held[rows] = self._read(rows.numpy()).to(device)
@@ -76,7 +77,7 @@ class _Maps:
         if self.inputs.pixels is None:
             maps = read_values(self.backbone.key, self.inputs.digests[rows].tolist())
         else:
-            maps = backbones.outputs(self.backbone, self.inputs.pixels[rows])
+            maps = networks.outputs(self.backbone, self.inputs.pixels[rows])
         return torch.from_numpy(maps).view(len(rows), MAP_SIDE, MAP_SIDE, -1)
 
     def batches(self, rows: Sequence[Tensor]) -> Iterator[Tensor]:
@@ -88,22 +89,29 @@ class _Maps:
 
 
 def fit(examples: Examples, settings: Training, progress: Progress) -> Fitted:
-    device = backbones.best_device()
+    """The batch is the paper's, so a GPU that runs out of memory gives up holding the maps instead."""
+    return devices.within_memory(lambda device, room: _fit(examples, settings, progress, device, room > 1), 2)
+
+
+def _fit(
+    examples: Examples, settings: Training, progress: Progress, device: torch.device, roomy: bool
+) -> Fitted:
     torch.manual_seed(settings.seed)
-    maps = _Maps(examples.inputs, settings, device)
+    maps = _Maps(examples.inputs, settings, device, hold=roomy or device == devices.CPU)
+    precision = devices.best_precision() if device.type == "cuda" else "float32"
     vectors, labels = torch.tensor(examples.inputs.vectors), torch.tensor(examples.labels).to(device)
     head = Head(maps.channels, vectors.shape[1], settings.branch, examples.classes)
     deviation = vectors.std(dim=0, correction=0)
     head.centre, head.deviation = vectors.mean(dim=0), deviation.where(deviation > 1e-6, 1)
     head, vectors = head.to(device), vectors.to(device)
     optimiser = torch.optim.Adam(head.parameters(), lr=0.001, fused=True)
-    scaler = torch.amp.GradScaler(device.type, enabled=backbones.half_type(device) == torch.float16)
-    name, losses = backbones.device_name(device), []
+    scaler = torch.amp.GradScaler("cuda", enabled=precision == "float16")
+    name, losses = devices.device_name(device), []
     for _ in range(settings.epochs):
         batches = torch.randperm(len(labels)).to(device).split(BATCH)
         total = torch.zeros((), device=device)
         for rows, batch in zip(batches, maps.batches(batches), strict=True):
-            with backbones.mixed_precision(device):
+            with devices.at_precision(device, precision):
                 loss = nn.functional.cross_entropy(head(batch, vectors[rows]), labels[rows])
             optimiser.zero_grad()
             scaler.scale(loss).backward()
@@ -113,13 +121,17 @@ def fit(examples: Examples, settings: Training, progress: Progress) -> Fitted:
         losses.append(total.item() / len(labels))
         progress(Step(name, len(losses), settings.epochs, {"training": losses}))
     state = {key: tensor.cpu() for key, tensor in head.state_dict().items()}
-    return Fitted(safetensors.torch.save(state), {"device": name, "losses": losses})
+    return Fitted(safetensors.torch.save(state), Details(name, losses))
+
+
+def predict(model: bytes, inputs: Inputs, settings: Training, progress: Progress) -> np.ndarray:
+    return devices.within_memory(lambda device, _: _predict(model, inputs, settings, device))
 
 
 @torch.inference_mode()
-def predict(model: bytes, inputs: Inputs, settings: Training, progress: Progress) -> np.ndarray:
-    device, state = backbones.best_device(), safetensors.torch.load(model)
-    maps, vectors = _Maps(inputs, settings, device), torch.tensor(inputs.vectors).to(device)
+def _predict(model: bytes, inputs: Inputs, settings: Training, device: torch.device) -> np.ndarray:
+    state = safetensors.torch.load(model)
+    maps, vectors = _Maps(inputs, settings, device, hold=False), torch.tensor(inputs.vectors).to(device)
     head = Head(maps.channels, vectors.shape[1], settings.branch, len(state["output.bias"]))
     head.load_state_dict(state)
     head.to(device).eval()

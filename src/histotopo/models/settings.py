@@ -1,15 +1,17 @@
 """What to train, and what every model is given."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from histotopo.errors import InputError, require_choice
 from histotopo.evaluation.splits import SPLITS
-from histotopo.features.methods import Backbone, Method, from_json, to_json
+from histotopo.features.backbone import Backbone, Precision
+from histotopo.features.methods import backbone_of, from_json
 from histotopo.features.presets import TOPOC, describe
+from histotopo.topology.blocks import Method
 
 MODELS = {"topoc-1": "TopOC-1", "topoc-cnn": "TopOC-CNN", "auto": "Auto"}
 ABOUT = {
@@ -37,11 +39,13 @@ class Training:
     split: str | None = None
     seed: int = 0
     features: int = 200  # TopOC-1: how many of the best it keeps
-    quick: bool = False  # TopOC-1: fewer, coarser trees, as for the controls beside every run
+    bins: int = 32  # TopOC-1: the values of a feature that a tree can split at
     backbone: str = next(iter(BACKBONES))  # this and the rest: TopOC-CNN
-    weights: str | None = None
+    checkpoint: str | None = None
+    precision: Precision | None = None
     branch: int = 256
     epochs: int = 100
+    positive: str | None = None  # the class that sensitivity is of
 
     def __post_init__(self) -> None:
         require_choice("model", self.model, MODELS)
@@ -54,11 +58,11 @@ class Training:
         named = (name for name, title in BACKBONES.items() if typed == title.lower().replace("-", ""))
         object.__setattr__(self, "backbone", next(named, self.backbone))
         require_choice("backbone", self.backbone, BACKBONES)
-        object.__setattr__(self, "weights", self.maps.weights)
+        object.__setattr__(self, "checkpoint", self.maps.checkpoint)
 
     @property
     def maps(self) -> Backbone:
-        return Backbone(self.backbone, self.weights, pooled=False)
+        return Backbone(self.backbone, self.checkpoint, pooled=False, precision=self.precision)
 
     @property
     def methods(self) -> list[Method]:
@@ -74,14 +78,23 @@ class Training:
             "topoc-cnn": f", {BACKBONES[self.backbone]} + {self.branch}",
         }
         recipe = describe(self.method)
-        return (
-            MODELS[self.model]
-            + detail.get(self.model, "")
-            + f", {recipe}" * (recipe not in ("topoc", "auto"))
+        title = MODELS[self.model] + detail.get(self.model, "")
+        return title if recipe in ("topoc", "auto") else f"{title}, {recipe}"
+
+    def pinned(self) -> Self:
+        """With the precision that this computer would choose, so that a run keeps to it on any other."""
+        precision = self.maps.pinned().precision if self.model == "topoc-cnn" else None
+        return replace(
+            self, method=self.method.with_blocks(lambda block: block.pinned()), precision=precision
         )
 
+    @property
+    def weights_ids(self) -> list[str]:
+        """Of its backbones."""
+        return [backbone.weights_id for backbone in map(backbone_of, self.methods) if backbone]
+
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"method": to_json(self.method)}
+        return asdict(self) | {"method": self.method.to_json()}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -110,11 +123,21 @@ class Examples:
 
     inputs: Inputs
     labels: np.ndarray
-    patients: np.ndarray
+    groups: np.ndarray  # rows that share one are a patient's, or copies
     classes: int
+
+
+@dataclass(frozen=True)
+class Details:
+    """Of one fit."""
+
+    device: str
+    losses: list[float] = field(default_factory=list)
+    importance: list[float] = field(default_factory=list)  # of each feature
+    weights: list[float] = field(default_factory=list)  # of each block
 
 
 @dataclass(frozen=True)
 class Fitted:
     model: bytes  # in the model's own format
-    details: dict[str, Any]  # `device`, and any of `losses`, `importance` and `weights`
+    details: Details

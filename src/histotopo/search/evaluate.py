@@ -1,29 +1,38 @@
 """How well a method's search finds images of the query's class."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from threading import Lock
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from cachetools import LRUCache, cached
 
+from histotopo.datasets.dataset import Dataset
+from histotopo.datasets.opening import open_selection
 from histotopo.errors import InputError
-from histotopo.evaluation.retrieval import TITLES, Ranking
-from histotopo.evaluation.splits import Split, codes, make_split
-from histotopo.features.measures import measures_of
-from histotopo.features.methods import Blend, Method, recipes_of, to_json, tuned
-from histotopo.features.store import Features
+from histotopo.evaluation.retrieval import Ranking
+from histotopo.evaluation.scores import SearchScores
+from histotopo.evaluation.splits import Split, make_split
+from histotopo.features.extraction import NotExtracted
+from histotopo.features.methods import block_weights, recipes_of, tuned
+from histotopo.features.store import Features, features_of, load_features
 from histotopo.progress import Progress, Step, part_of, silent
+from histotopo.search.eligibility import identities, may_be_neighbours
 from histotopo.search.nearest import nearest_to_each
 from histotopo.search.space import fit_space
-from histotopo.workspace.results import Arrays, Result
+from histotopo.topology.blocks import Method
+from histotopo.workspace.cached_arrays import Arrays, CachedArrays
 
 MOST_K = 30  # neighbours that are kept, unless more are asked for
+_KS = (1, 2, 3, 5, 10, 20, MOST_K)
 
 
-def neighbours_result(features: Features, method: Method, split: Split, k: int = MOST_K) -> Result:
-    keys = [each.key for each in measures_of(method)]
-    return Result("neighbours1", features.labelling, to_json(method), keys, split.fingerprint, max(k, MOST_K))
+def neighbours_result(features: Features, method: Method, split: Split, k: int = MOST_K) -> CachedArrays:
+    keys = [each.key for each in method.measures]
+    return CachedArrays(
+        "neighbours2", features.labelling, method.to_json(), keys, split.fingerprint, max(k, MOST_K)
+    )
 
 
 def neighbours(
@@ -39,14 +48,41 @@ def prepare(
     features: Features, methods: Sequence[Method], split_name: str, progress: Progress = silent
 ) -> None:
     """Put the neighbours of several methods, and of the controls, in the cache."""
-    split, methods = split_of(features, split_name), [*methods, *features.controls]
-    for index, method in enumerate(methods):
-        neighbours(features, method, split, progress=part_of(progress, "Searching", index, len(methods)))
+    searches = [(each, method) for each in _cohorts(features) for method in (*methods, *features.controls)]
+    for index, (cohort, method) in enumerate(searches):
+        report = part_of(progress, "Searching", index, len(searches))
+        neighbours(
+            load_features(cohort, method, report),
+            method,
+            split_of(features_of(cohort), split_name),
+            progress=report,
+        )
 
 
-@cached(LRUCache(16), lambda features, name: (features.labelling, name), lock=Lock())
-def split_of(features: Features, name: str | None) -> Split:
-    return make_split(features.table, name)
+def is_prepared(features: Features, methods: Sequence[Method], split_name: str) -> bool:
+    try:
+        return all(
+            neighbours_result(each, method, split_of(each, split_name)).exists()
+            for each in map(features_of, _cohorts(features))
+            for method in (*methods, *features.controls)
+        )
+    except NotExtracted:
+        return False
+
+
+def _cohorts(features: Features) -> list[Dataset]:
+    """The dataset; and where it was cleaned after looking at predictions, the one without that."""
+    dataset = features.dataset
+    if not dataset.selection.follows_predictions:
+        return [dataset]
+    if "uncleaned" not in dataset.memo:
+        dataset.memo["uncleaned"] = open_selection(dataset.selection.uncleaned)
+    return [dataset, dataset.memo["uncleaned"]]
+
+
+@cached(LRUCache(16), lambda features, name, seed=0: (features.labelling, name, seed), lock=Lock())
+def split_of(features: Features, name: str | None, seed: int = 0) -> Split:
+    return make_split(features.with_copies, name, seed)
 
 
 def at_resolutions(method: Method) -> dict[int, Method]:
@@ -55,7 +91,7 @@ def at_resolutions(method: Method) -> dict[int, Method]:
     if not recipes or any(recipe.summary != "betti" for recipe in recipes):
         return {}
     own = recipes[0].resolution
-    usual = (4, 8, 16, 32) if isinstance(method, Blend) else (5, 10, 20, 50, 100, 200)
+    usual = (4, 8, 16, 32) if len(recipes) > 1 else (5, 10, 20, 50, 100, 200)
     return {each: tuned(method, resolution=each) for each in sorted({own, *usual})}
 
 
@@ -66,7 +102,7 @@ def ranking(features: Features, split: Split, found: Arrays) -> Ranking:
         raise InputError("No image has any other to search at its magnification under this split.")
     queries, rows = split.scored[answered], found["rows"][answered]
     table = (
-        features.table.iloc[queries]
+        features.with_copies.iloc[queries]
         .assign(row=queries, fold=split.scored_fold[answered])
         .reset_index(drop=True)
     )
@@ -76,30 +112,71 @@ def ranking(features: Features, split: Split, found: Arrays) -> Ranking:
 
 def evaluate_search(
     features: Features, method: Method, split: Split, k: int = 5, progress: Progress = silent
-) -> dict[str, Any]:
-    """The scores, as JSON, with those of the controls on the same split."""
+) -> SearchScores:
+    """The scores, with those of the controls on the same split."""
     found = neighbours(features, method, split, k, progress)
-    controls = {}
-    for control in features.controls:
-        scores = ranking(features, split, neighbours(features, control, split, k, progress)).per_query(k)
-        controls[control.title] = scores[list(TITLES)].mean().to_dict()
-    report = {
-        "split": split.name,
-        "split_description": split.description,
-        "notes": split.notes,
-        **ranking(features, split, found).report(k),
-        "controls": controls,
+    ranked = ranking(features, split, found)
+    chance, basis = ranked.chance(k), split.basis(features.dataset)
+    chances = chance.mean().to_dict()
+    if unanswered := len(split.scored) - len(ranked.table):
+        basis = replace(
+            basis, left_out=basis.left_out | {"nothing to search at its magnification": unanswered}
+        )
+    return SearchScores(
+        k=k,
+        estimates=ranked.estimates(k, chances),
+        chances=chances,
+        basis=basis,
+        resampled=ranked.resampling.in_words,
+        controls={
+            each.title: ranking(features, split, neighbours(features, each, split, k, progress)).estimates(
+                k, chances
+            )
+            for each in features.controls
+        },
+        weights=block_weights(method, found["weights"].mean(axis=0)),
+        queries=ranked.table[["name", "label", "patient", "magnification"]].assign(
+            vote=np.take(split.classes, ranked.votes(k)),
+            **ranked.per_query(k),
+            chance=chance["precision_at_k"],
+        ),
+    )
+
+
+def with_uncleaned(
+    scores: SearchScores, features: Features, method: Method, seed: int = 0, progress: Progress = silent
+) -> SearchScores:
+    """Where the cohort was cleaned after looking at predictions, add the scores without that."""
+    if not scores.basis.follows_predictions:
+        return scores
+    before = load_features(_cohorts(features)[1], method, progress)
+    split = split_of(before, scores.basis.split, seed)
+    ranked = ranking(before, split, neighbours(before, method, split, scores.k, progress))
+    return replace(scores, uncleaned=ranked.estimates(scores.k, scores.chances))
+
+
+def precision_by_k(features: Features, method: Method, split: Split, name: str) -> pd.DataFrame:
+    """Precision@K of the method, under `name`, and of the controls: a row for each of several K."""
+    methods = {name: method, **{control.title: control for control in features.controls}}
+    ranked = {
+        title: ranking(features, split, neighbours(features, each, split)) for title, each in methods.items()
     }
-    if isinstance(method, Blend):
-        report["weights"] = dict(zip(method.names, found["weights"].mean(axis=0).tolist(), strict=True))
-    return report
+    return pd.DataFrame({title: {k: each.precision(k) for k in _KS} for title, each in ranked.items()})
+
+
+def precision_by_resolution(features: Features, method: Method, split: Split, k: int) -> pd.Series:
+    variants = at_resolutions(method).items()
+    return pd.Series(
+        {
+            size: ranking(features, split, neighbours(features, each, split)).precision(k)
+            for size, each in variants
+        }
+    )
 
 
 def _search(features: Features, method: Method, split: Split, k: int, progress: Progress) -> Arrays:
-    table, scored = features.table, split.scored
-    powers = codes(table["magnification"].fillna(""))
-    # What a result must not share with its query.
-    apart = [codes(table[column]) for column in ("patient", "digest") if split.name == "patient"]
+    known, scored, by_patient = identities(features), split.scored, split.name == "patient"
+    powers = known.magnification
     rows, candidates = np.full((len(scored), k), -1), np.zeros((len(scored), len(split.classes)), int)
 
     def search(at: np.ndarray, among: np.ndarray, points: np.ndarray) -> None:
@@ -107,9 +184,7 @@ def _search(features: Features, method: Method, split: Split, k: int, progress: 
 
         def allowed(part: slice) -> np.ndarray:
             progress(Step("Searching", int(candidates.any(axis=1).sum()), len(scored)))
-            mask = np.ones((len(at[part]), len(among)), bool)
-            for values in apart:
-                mask &= values[scored[at[part]], None] != values[among]
+            mask = may_be_neighbours(known.take(scored[at[part]]), known.take(among), not by_patient)
             candidates[at[part]] = mask.astype(np.float32) @ classes
             return mask
 
@@ -121,7 +196,7 @@ def _search(features: Features, method: Method, split: Split, k: int, progress: 
         space = fit_space(features, method, fold.train)
         points = space.place(features.vectors(method))
         weights.append(space.weights)
-        pool = split.rows if apart else fold.train
+        pool = split.rows if by_patient else fold.train
         for power in np.intersect1d(powers[fold.test], powers[pool]):
             asked = (split.scored_fold == number) & (powers[scored] == power)
             search(np.flatnonzero(asked), pool[powers[pool] == power], points)

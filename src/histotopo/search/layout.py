@@ -1,20 +1,20 @@
 """The map: a method's vectors laid out in two dimensions."""
 
 import warnings
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from threading import Condition
 
 import numpy as np
 import pandas as pd
 from cachetools import LRUCache, cached
 
-from histotopo.features.measures import measures_of
-from histotopo.features.methods import Blend, Method, to_json
+from histotopo.features.methods import altered
 from histotopo.features.store import Features
 from histotopo.progress import Progress, Step, silent
 from histotopo.search.nearest import nearest_to_each, pair_distances
 from histotopo.search.space import placed
-from histotopo.workspace.results import Arrays, Result
+from histotopo.topology.blocks import Method
+from histotopo.workspace.cached_arrays import Arrays, CachedArrays
 
 FEWEST_FOR_UMAP = 10
 MOST_POINTS = 50_000
@@ -34,8 +34,8 @@ def mapped_rows(features: Features) -> np.ndarray:
 
 
 def mapped_points(features: Features, method: Method) -> np.ndarray:
-    if isinstance(method, Blend):  # labels must not shape a picture that is judged by its labels
-        method = replace(method, learn=False)
+    if method.learn:  # labels must not shape a picture that is judged by its labels
+        method = altered(method, learn=False)
     points = placed(features, method)[1]
     return points if len(points) <= MOST_POINTS else points[mapped_rows(features)]
 
@@ -51,12 +51,14 @@ def pca_layout(features: Features, method: Method) -> np.ndarray:
     # Subspace iteration: importing scikit-learn's PCA would take longer than the whole page.
     for _ in range(12):
         axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
-    return _unit(points @ axes[:, :2])
+    within = centred @ axes
+    axes = axes @ np.linalg.eigh(within.T @ within)[1][:, :-3:-1]
+    return _unit(points @ (axes * np.sign(axes.sum(axis=0))))
 
 
-def umap_result(features: Features, method: Method, settings: Umap) -> Result:
-    keys = [each.key for each in measures_of(method)]
-    return Result("umap1", features.fingerprint, to_json(method), keys, asdict(settings))
+def umap_result(features: Features, method: Method, settings: Umap) -> CachedArrays:
+    keys = [each.key for each in method.measures]
+    return CachedArrays("umap1", features.fingerprint, method.to_json(), keys, asdict(settings))
 
 
 def umap_layout(

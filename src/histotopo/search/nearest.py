@@ -11,8 +11,8 @@ from numpy import uint64
 from numpy.typing import NDArray
 
 from histotopo.progress import cores, threaded
+from histotopo.topology.blocks import Distance
 from histotopo.topology.compiling import compiled_when_called, read_only
-from histotopo.topology.recipe import Distance
 from histotopo.topology.vectors import Vectors
 
 _VALUES_PER_THREAD = 4_000_000

@@ -6,16 +6,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from histotopo.datasets import known
+from histotopo.datasets.locations import read_row
+from histotopo.datasets.patients import id_key, known_to
+from histotopo.datasets.public_names import BREAKHIS, parse_breakhis
 from histotopo.errors import InputError
 from histotopo.evaluation.retrieval import votes
+from histotopo.features.copies import copies_of
 from histotopo.features.entries import pixel_digest
-from histotopo.features.measures import image_blocks
-from histotopo.features.methods import Method
+from histotopo.features.measures import image_vectors
+from histotopo.features.overview import Overview
 from histotopo.features.store import Features
-from histotopo.images.decode import read_image
+from histotopo.search.eligibility import ANY, Identities, identities, may_be_neighbours
 from histotopo.search.nearest import as_distances, distance_sums, nearest
 from histotopo.search.space import placed
+from histotopo.topology.blocks import Method
+from histotopo.topology.sample import Sample
 from histotopo.topology.vectors import Vectors
 
 _TILES_PER_SLIDE = 5
@@ -26,41 +31,48 @@ class Query:
     name: str
     digest: str
     row: int | None = None  # its row, if it is one of the dataset's images
-    pixels: np.ndarray | None = field(default=None, repr=False)  # if it is not
+    sample: Sample | None = field(default=None, repr=False)  # if it is not
     label: str | None = None
     patient: str | None = None
     magnification: str | None = None
     origin: str | None = None  # the name of another dataset that it is from
+    twin: int | None = None  # a row that holds a copy of it
 
     @property
     def dataset_name(self) -> str | None:
         """Its name in the dataset. An image from outside has none."""
-        return self.name if self.pixels is None else None
+        return self.name if self.sample is None else None
 
     @property
     def is_upload(self) -> bool:
-        return self.pixels is not None and self.origin is None
+        return self.sample is not None and self.origin is None
 
     def mismatches(self, labels: pd.Series) -> pd.Series:
         """Which results are known to be of another class."""
         return labels.notna() & (labels != self.label) & (self.label is not None)
 
     def vector(self, features: Features, method: Method) -> Vectors:
-        if self.pixels is None:
+        if self.sample is None:
             return features.vectors(method)[self.row]
-        return np.hstack(image_blocks([self.pixels], method, features.median_area))[0]
+        return image_vectors([self.sample], method, features.median_area)[0]
 
-    def read(self, features: Features) -> np.ndarray:
-        return read_image(features.table["path"].iloc[self.row]) if self.pixels is None else self.pixels
+    def read(self, features: Features) -> Sample:
+        return self.sample or read_row(features.table, self.row or 0)
 
-    def eligible(self, table: pd.DataFrame, same_patient: bool) -> np.ndarray:
-        """The images at the query's magnification, if there are any; never the query itself, and its
-        patient's others, or copies of it under another patient, only with `same_patient`."""
-        eligible = np.ones(len(table), bool)
-        if self.magnification and (alike := (table["magnification"] == self.magnification).to_numpy()).any():
-            eligible &= alike
-        if not same_patient and self.patient is not None:
-            eligible &= ((table["patient"] != self.patient) & (table["digest"] != self.digest)).to_numpy()
+    def eligible(self, features: Features, same_patient: bool) -> np.ndarray:
+        """The images at the query's magnification, if there are any; never the query itself; and its
+        patient's other images, or its copies, only with `same_patient`."""
+        known = identities(features)
+
+        def code(column: str, value: str | None) -> int:
+            rows = np.flatnonzero(features.table[column] == value)
+            return getattr(known, column)[rows[0]] if len(rows) else ANY
+
+        # Where nothing is known of an image from outside, finding its copy is what a search is for.
+        twin = self.row if self.row is not None else self.twin if self.patient else None
+        picture = ANY if same_patient or twin is None else known.picture[twin]
+        asked = [[code("patient", self.patient)], [picture], [code("magnification", self.magnification)]]
+        (eligible,) = may_be_neighbours(Identities(*np.array(asked)), known, same_patient)
         if self.row is not None:
             eligible[self.row] = False
         return eligible
@@ -90,37 +102,50 @@ def query_from_row(features: Features, row: int) -> Query:
     return Query(image["name"], image["digest"], row, None, *_facts(image))
 
 
-def query_from_pixels(features: Features, pixels: np.ndarray, name: str) -> Query:
-    """An image from outside. Its patient is known if the dataset holds a copy, or if its name tells."""
-    query = Query(name, pixel_digest(pixels), pixels=pixels)
-    copies = features.table[features.table["digest"] == query.digest]
-    if len(copies):
-        return Query(name, query.digest, None, pixels, *_facts(copies.iloc[0]))
-    layout = features.dataset.layout
-    if layout == known.BREAKHIS and (parsed := known.parse_breakhis(name)):
-        return replace(query, patient=parsed.patient, magnification=parsed.magnification)
-    return replace(query, patient=known.kather_slide(name) if layout == known.KATHER else None)
+def query_from_outside(features: Features, sample: Sample, name: str, patient: str | None = None) -> Query:
+    """Its patient is the one given; or is known if the dataset holds a copy of it, or if its name tells."""
+    table, query = features.table, Query(name, pixel_digest(sample.rgb), sample=sample)
+    twins = np.flatnonzero(table["digest"] == query.digest)
+    if not len(twins) and table["patient"].count():
+        twins = np.flatnonzero(copies_of(Overview().compute(sample), features.array(Overview())))
+    if len(twins):
+        query = Query(name, query.digest, None, sample, *_facts(table.iloc[twins[0]]), twin=int(twins[0]))
+    else:
+        parsed = parse_breakhis(name) if features.dataset.layout == BREAKHIS else None
+        named = known_to(table, pd.DataFrame({"name": [name], "patient": [None]}, dtype="str")).dropna()
+        query = replace(
+            query, patient=next(iter(named), None), magnification=parsed.magnification if parsed else None
+        )
+    return with_patient(features, query, patient)
 
 
-def query_from_elsewhere(features: Features, image: pd.Series, origin: str) -> Query:
-    """A row of another dataset. Where this one has the same patient id, it is taken for the same person."""
-    query = query_from_pixels(features, read_image(image["path"]), image["name"])
-    label, patient, magnification = _facts(image)
+def with_patient(features: Features, query: Query, patient: str | None) -> Query:
+    if patient is None:
+        return query
+    ids = {id_key(each): each for each in features.table["patient"].dropna().unique()}
+    if id_key(patient) not in ids:
+        raise InputError(f"This dataset has no patient {patient}.")
+    return replace(query, patient=ids[id_key(patient)])
+
+
+def query_from_elsewhere(features: Features, row: pd.DataFrame, origin: str, same_ids: bool = False) -> Query:
+    """One row of another dataset. Equal patient ids are one person only as `known_to` has it."""
+    query = query_from_outside(features, read_row(row, 0), row["name"].iloc[0])
+    label, _, magnification = _facts(row.iloc[0])
     return replace(
         query,
         origin=origin,
         label=query.label or (label if label in features.dataset.classes else None),
-        patient=query.patient or patient,
+        patient=query.patient or next(iter(known_to(features.table, row, same_ids).dropna()), None),
         magnification=query.magnification or magnification,
     )
 
 
-def query_from_file(features: Features, path: Path) -> Query:
-    query = query_from_pixels(features, read_image(path), path.name)
-    for row in np.flatnonzero(features.table["digest"] == query.digest):
+def query_from_file(features: Features, sample: Sample, path: Path, patient: str | None = None) -> Query:
+    for row in np.flatnonzero(features.table["digest"] == pixel_digest(sample.rgb)):
         if path.samefile(features.table["path"].iloc[row]):
             return query_from_row(features, int(row))
-    return query
+    return query_from_outside(features, sample, path.name, patient)
 
 
 def search(
@@ -129,7 +154,7 @@ def search(
     """The k most similar of the images that are eligible for the query."""
     if k < 1:
         raise InputError(f"K must be at least 1; got {k}.")
-    eligible = require_any(query.eligible(features.table, same_patient), query, same_patient)
+    eligible = require_any(query.eligible(features, same_patient), query, same_patient)
     space, points = placed(features, method, query.row)
     vector = query.vector(features, method)
     rows, distances = nearest(points, space.place(vector), k, eligible, space.distance)
@@ -151,9 +176,9 @@ def rank_slides(
     features: Features, query: Query, method: Method, k: int = 5, same_patient: bool = False
 ) -> pd.DataFrame:
     """The k slides whose nearest few tiles lie nearest on average."""
-    if "slide" not in features.table:
-        raise InputError("Only a dataset made by `histotopo tile` has slides to rank.")
-    eligible = require_any(query.eligible(features.table, same_patient), query, same_patient)
+    if "slide" not in features.dataset.columns:
+        raise InputError("This dataset has no slides to rank.")
+    eligible = require_any(query.eligible(features, same_patient), query, same_patient)
     tiles = features.table[["slide", "label", "patient"]].assign(
         distance=distances_to(features, query, method)
     )[eligible]
@@ -166,10 +191,11 @@ def rank_slides(
 
 def require_any(eligible: np.ndarray, query: Query, same_patient: bool) -> np.ndarray:
     if not eligible.any():
-        whose = " from another patient. Allow the query's own patient to see theirs"
-        raise InputError(
-            f"There is no other image to compare with{whose * bool(query.patient and not same_patient)}."
-        )
+        if query.patient and not same_patient:
+            raise InputError(
+                "There is no image from another patient. Allow the query's own patient to see theirs."
+            )
+        raise InputError("There is no other image to compare with.")
     return eligible
 
 

@@ -6,12 +6,11 @@ import pandas as pd
 from histotopo.errors import InputError
 from histotopo.features import entries
 from histotopo.features.extraction import NotExtracted
-from histotopo.features.measures import window_vectors
 from histotopo.features.store import Features
+from histotopo.features.windows import Windows, corners
 from histotopo.progress import threaded
 from histotopo.search.nearest import distance_sums
 from histotopo.search.query import Query, require_any
-from histotopo.topology.windows import Windows, corners
 from histotopo.workspace.cache import Cache
 
 _BATCH = 64
@@ -37,10 +36,10 @@ def search_regions(
     With `same_patient`, the query's own image can be among them. The index is read from the cache as
     it is used, because it can be many times the size of the vectors of whole images.
     """
-    pixels, table, side = query.read(features), features.table, windows.side
+    pixels, table, side = query.read(features).rgb, features.table, windows.side
     require_window(pixels, windows)
-    vector = window_vectors(pixels, np.array([corner]), side)[0]
-    eligible = query.eligible(table, same_patient)
+    vector = windows.vectors(pixels, np.array([corner]))[0]
+    eligible = query.eligible(features, same_patient)
     if same_patient and query.row is not None:
         eligible[query.row] = True
     if query.magnification is None and table["magnification"].nunique() > 1:

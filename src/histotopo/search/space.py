@@ -6,13 +6,14 @@ from threading import Condition
 import numpy as np
 from cachetools import LRUCache, cached
 
-from histotopo.evaluation.choosing import choose_weights
-from histotopo.evaluation.splits import FOLDS, codes
-from histotopo.features.methods import Blend, Method
+from histotopo.evaluation.block_weights import choose_weights
+from histotopo.evaluation.groups import codes, independent_groups
+from histotopo.evaluation.splits import FOLDS
 from histotopo.features.scaling import Scaling
 from histotopo.features.store import Features
+from histotopo.search.eligibility import identities, may_be_neighbours
 from histotopo.search.nearest import smallest
-from histotopo.topology.recipe import Distance
+from histotopo.topology.blocks import Distance, Method
 
 _TRIAL_QUERIES, _TRIAL_CANDIDATES, _TRIAL_K = 1200, 4000, 5
 
@@ -38,8 +39,8 @@ def fit_space(features: Features, method: Method, rows: np.ndarray) -> Space:
         return Space(method.distance)
     vectors = features.vectors(method)[rows]
     scaling = Scaling.fit(vectors, features.widths(method))
-    weights = np.array(method.weights if isinstance(method, Blend) else [1.0])
-    if isinstance(method, Blend) and method.learn:
+    weights = np.array([part.weight for part in method.parts])
+    if method.learn:
         weights = _learn(features, rows, vectors, scaling, weights)
     return Space(method.distance, scaling.weighted(weights), tuple((weights / weights.sum()).tolist()))
 
@@ -49,8 +50,11 @@ def placed(features: Features, method: Method, row: int | None = None) -> tuple[
     the dataset's own images gets a space fitted without its patient."""
     if not method.standardise and method.distance != "cosine":
         return Space(method.distance), features.vectors(method)
-    learns = isinstance(method, Blend) and method.learn and row is not None
-    return _placed(features, method, int(codes(features.table["patient"])[row] % FOLDS) if learns else -1)
+    return _placed(features, method, int(_parts(features)[row]) if method.learn and row is not None else -1)
+
+
+def _parts(features: Features) -> np.ndarray:
+    return independent_groups(features.with_copies) % FOLDS
 
 
 @cached(
@@ -59,7 +63,7 @@ def placed(features: Features, method: Method, row: int | None = None) -> tuple[
     condition=Condition(),
 )
 def _placed(features: Features, method: Method, left_out: int) -> tuple[Space, np.ndarray]:
-    others = np.flatnonzero(codes(features.table["patient"]) % FOLDS != left_out)
+    others = np.flatnonzero(_parts(features) != left_out) if left_out >= 0 else np.empty(0, int)
     space = fit_space(features, method, others if len(others) else np.arange(len(features.table)))
     return space, space.place(features.vectors(method))
 
@@ -68,15 +72,14 @@ def _learn(
     features: Features, rows: np.ndarray, vectors: np.ndarray, scaling: Scaling, default: np.ndarray
 ) -> np.ndarray:
     """Try weights on a sample of the rows, each of which searches the other patients among them."""
-    table = features.table.iloc[rows]
+    table = features.with_copies.iloc[rows]
     labelled = np.flatnonzero(table["label"].notna())
     sample = np.random.default_rng(0).permutation(labelled)[:_TRIAL_CANDIDATES]
     if table["label"].nunique() < 2 or len(sample) <= _TRIAL_K:
         return default
     table, asked = table.iloc[sample], slice(_TRIAL_QUERIES)
-    labels, patients = codes(table["label"]), codes(table["patient"])
-    powers = codes(table["magnification"].fillna(""))
-    allowed = (patients[asked, None] != patients) & (powers[asked, None] == powers)
+    labels, known = codes(table["label"]), identities(features).take(rows[sample])
+    allowed = may_be_neighbours(known.take(asked), known)
     blocks = np.split(scaling(vectors[sample]), np.cumsum(scaling.widths)[:-1], axis=1)
     products = np.stack([block[asked] @ block.T for block in blocks])
     squares = np.stack([(block**2).sum(axis=1) for block in blocks])
@@ -87,4 +90,4 @@ def _learn(
         found = smallest(cosines, allowed, _TRIAL_K)
         return ((labels[found] == labels[asked, None]) & (found >= 0)).mean(axis=1)
 
-    return choose_weights(default.tolist(), precision, patients[asked])
+    return choose_weights(default.tolist(), precision, independent_groups(table)[asked])

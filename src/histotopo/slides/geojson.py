@@ -10,9 +10,14 @@ def tile_geojson(tiles: pd.DataFrame, span: int, measurement: str) -> bytes:
     features = []
     for tile in tiles.to_dict("records"):
         x, y = tile["x"], tile["y"]
-        properties = {"objectType": "tile", "measurements": {measurement: tile["value"]}}
+        properties = {
+            "objectType": "tile",
+            "measurements": {} if pd.isna(tile["value"]) else {measurement: tile["value"]},
+        }
         if "predicted" in tile:
-            properties |= {"classification": {"name": tile["predicted"]}, "name": tile["standing"]}
+            properties["name"] = tile["standing"]
+            if not pd.isna(tile["predicted"]):
+                properties["classification"] = {"name": tile["predicted"]}
         ring = [[x, y], [x + span, y], [x + span, y + span], [x, y + span], [x, y]]
         features.append(
             {

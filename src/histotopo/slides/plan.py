@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from histotopo.datasets.dataset import folder_path
+from histotopo.datasets.file_list import list_images
 from histotopo.datasets.labels import EXTRA, match_labels
-from histotopo.datasets.tiles import RECORD, read_slide
+from histotopo.datasets.selection import folder_path
+from histotopo.datasets.tiles import RECORD, read_slide, with_tiles_apart
 from histotopo.errors import InputError
 from histotopo.files import short_hash
 from histotopo.images.limits import SLIDE_SUFFIXES
-from histotopo.slides.reading import open_slide
+from histotopo.slides.reading import one_file_each, open_slide
 
 _UBC_TABLE, _UBC_HEADER = "train.csv", b"is_tma"
 _SAME_SCALE = 0.02  # a scanner's 0.499 microns a pixel is 20x, and is not worth resampling
@@ -54,6 +55,7 @@ class Planned:
 def plan(paths: Sequence[str], out: Path, settings: Tiling) -> tuple[list[Planned], list[str], list[str]]:
     """The slides to cut, why others cannot be opened, and notes on the table."""
     slides, out = _slides(paths, out.resolve()), out.resolve()
+    _require_no_other_dataset(out)
     stated, notes = _stated(slides, settings)
     planned, skipped = [], []
     for path, row in zip(slides, stated.to_dict("records"), strict=True):
@@ -75,27 +77,44 @@ def plan(paths: Sequence[str], out: Path, settings: Tiling) -> tuple[list[Planne
         )
         folder = out / path.stem
         if folder.exists() and not ((folder / RECORD).exists() and read_slide(folder).made_from == made_from):
-            raise InputError(
-                f"{folder} is there already, from another slide or other settings. Choose another folder."
-            )
+            raise taken(folder)
         facts = {name: row[name] for name in ("label", "patient", "split") if name in row}
         planned.append(Planned(path, folder, span, made_from, facts))
     return planned, skipped, notes
 
 
+def taken(folder: Path) -> InputError:
+    return InputError(
+        f"{folder} is there already, from another slide of that name or from other settings. Rename the "
+        "slide, "
+        "or choose another folder."
+    )
+
+
+def _require_no_other_dataset(out: Path) -> None:
+    try:
+        files = list_images(out)
+    except InputError:  # it is new, or has no images
+        return
+    if with_tiles_apart(out, files)[1] is None:
+        raise InputError(
+            f"{out} holds other images, such as {files.names[0]}. The tiles need a folder of their own."
+        )
+
+
 def _slides(paths: Sequence[str], out: Path) -> list[Path]:
     found: dict[str, Path] = {}
+    files: list[Path] = []
     for given in map(folder_path, paths):
         if (given / "train_images").is_dir():
             given = given / "train_images"
         if given == out:
             raise InputError("The tiles need a folder of their own, not the slides'.")
         inside = (each for each in sorted(given.glob("[!.]*")) if _is_slide(each))
-        for path in inside if given.is_dir() else [given]:
-            if found.setdefault(path.stem.casefold(), path) != path:
-                raise InputError(
-                    f"{path} and {found[path.stem.casefold()]} have one name. Rename one of them."
-                )
+        files += inside if given.is_dir() else [given]
+    for path in one_file_each(files):
+        if found.setdefault(path.stem.casefold(), path) != path:
+            raise InputError(f"{path} and {found[path.stem.casefold()]} have one name. Rename one of them.")
     if not found:
         raise InputError(
             f"No slides in {', '.join(paths)}. Expected files ending in {', '.join(SLIDE_SUFFIXES)}."

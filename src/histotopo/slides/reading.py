@@ -1,6 +1,7 @@
 """A slide as square cells: OpenSlide's formats by random access, and flat images in one pass."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -47,6 +48,21 @@ def open_slide(path: Path) -> Reader:
     if max(reader.size) > MAX_SIDE:
         raise InputError(f"{path} is more than {MAX_SIDE:,} pixels a side.")
     return reader
+
+
+def one_file_each(paths: Iterable[Path]) -> list[Path]:
+    """The files of a DICOM series are one slide, and OpenSlide opens it by any of them: here, by the
+    first."""
+    import openslide
+
+    slides: dict[object, Path] = {}
+    for path in paths:
+        series: object = path
+        if path.suffix.lower() == ".dcm":
+            with suppress(openslide.OpenSlideError), openslide.OpenSlide(path) as slide:
+                series = slide.properties.get("dicom.SeriesInstanceUID", path)
+        slides[series] = min(path, slides.get(series, path))
+    return list(slides.values())
 
 
 class _Pyramid:

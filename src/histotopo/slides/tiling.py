@@ -10,13 +10,15 @@ import numpy as np
 from PIL import Image
 
 from histotopo.cluster import spread
+from histotopo.datasets.file_list import stamp
 from histotopo.datasets.tiles import RECORD, THUMBNAIL, Slide, read_slide, tile_name
 from histotopo.errors import InputError
-from histotopo.files import atomically, sweep_drafts, write_json
+from histotopo.files import new_folder, write_json
+from histotopo.images.decode import read_image
 from histotopo.images.thumbnail import png, thumbnail
 from histotopo.progress import Progress, Step, cores, silent, threaded
-from histotopo.slides.plan import Planned, Tiling, plan
-from histotopo.slides.reading import THUMBNAIL_SIDE, Cell, open_slide
+from histotopo.slides.plan import Planned, Tiling, plan, taken
+from histotopo.slides.reading import THUMBNAIL_SIDE, Cell, Reader, open_slide
 from histotopo.slides.tissue import LEAST_TISSUE, tissue_share, without_padding
 
 
@@ -61,27 +63,56 @@ def _tile_or_explain(planned: Planned, settings: Tiling, progress: Progress) -> 
 
 def _tile(planned: Planned, settings: Tiling, progress: Progress) -> Slide:
     folder, name = planned.folder, planned.folder.name
-    if folder.exists():
-        return _record(read_slide(folder), planned, folder)
-    sweep_drafts(folder.parent, lambda other: other == name)
-    reader = open_slide(planned.path)
-    cells = reader.cells(
-        planned.span, settings.side, lambda row, rows: progress(Step(f"Tiling {name}", row, rows))
-    )
-    with atomically(folder) as draft:
-        draft.mkdir()
-        if not (count := _write_tiles(cells, draft, name, settings)):
-            raise InputError(f"{planned.path} has no tile with enough tissue.")
-        (draft / THUMBNAIL).write_bytes(thumbnail(without_padding(reader.thumbnail()), THUMBNAIL_SIDE))
-        power = f"{settings.magnification:g}X"
-        return _record(
-            Slide(name, *reader.size, planned.span, power, count, planned.made_from), planned, draft
+
+    def cells(reader: Reader) -> Iterator[Cell]:
+        return reader.cells(
+            planned.span, settings.side, lambda row, rows: progress(Step(f"Tiling {name}", row, rows))
         )
+
+    if not folder.exists():
+        reader = open_slide(planned.path)
+        try:
+            with new_folder(folder) as draft:
+                if not (count := _write_tiles(cells(reader), draft, name, settings)):
+                    raise InputError(f"{planned.path} has no tile with enough tissue.")
+                (draft / THUMBNAIL).write_bytes(
+                    thumbnail(without_padding(reader.thumbnail()), THUMBNAIL_SIDE)
+                )
+                power = f"{settings.magnification:g}X"
+                slide = _record(
+                    Slide(name, *reader.size, planned.span, power, count, planned.made_from), planned, draft
+                )
+            return slide
+        except OSError:
+            if not (folder / RECORD).exists():  # or else another command has just made it
+                raise
+    slide = read_slide(folder)
+    # A name and a size do not tell two slides apart. A file that is not the very one has to give these tiles.
+    if slide.made_from != planned.made_from or not (
+        slide.stamp == stamp(planned.path.stat())
+        or _gives_tiles(cells(open_slide(planned.path)), folder, settings)
+    ):
+        raise taken(folder)
+    return _record(slide, planned, folder)
+
+
+def _gives_tiles(cells: Iterator[Cell], folder: Path, settings: Tiling) -> bool:
+    stored = {path.name for path in folder.glob("*_x*_y*.png")}
+    for x, y, read in cells:
+        if (name := tile_name(folder.name, x, y)) in stored:
+            if not np.array_equal(_as_tile(read(), settings.side), read_image(folder / name)):
+                return False
+            stored.remove(name)
+    return not stored
+
+
+def _as_tile(pixels: np.ndarray, side: int) -> np.ndarray:
+    return np.asarray(Image.fromarray(without_padding(pixels)).resize((side, side), Image.Resampling.LANCZOS))
 
 
 def _record(slide: Slide, planned: Planned, folder: Path) -> Slide:
     """Write a slide's record, with what the table now says of it."""
-    slide = replace(slide, **planned.facts)  # type: ignore[arg-type]
+    slide = replace(slide, stamp=stamp(planned.path.stat()), **planned.facts)  # type: ignore[arg-type]
     write_json(folder / RECORD, asdict(slide))
     return slide
 
@@ -95,8 +126,7 @@ def _write_tiles(cells: Iterator[Cell], folder: Path, slide: str, settings: Tili
         lot, (x, y, read) = drawn
         if tissue_share(pixels := read()) < LEAST_TISSUE:
             return lot, "", None
-        tile = Image.fromarray(without_padding(pixels)).resize((settings.side,) * 2, Image.Resampling.LANCZOS)
-        return lot, tile_name(slide, x, y), png(np.asarray(tile))
+        return lot, tile_name(slide, x, y), png(_as_tile(pixels, settings.side))
 
     lots = ((rng.random(), cell) for cell in cells)
     for lot, name, encoded in threaded(

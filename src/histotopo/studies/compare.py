@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from histotopo.errors import InputError
-from histotopo.evaluation.classification import as_json
-from histotopo.evaluation.intervals import mean_intervals, resampled, units
+from histotopo.evaluation.intervals import Estimates, as_json
 from histotopo.evaluation.retrieval import Ranking
-from histotopo.evaluation.splits import Fold, Split, make_split
-from histotopo.features.methods import Backbone, Method, to_json, tuned
+from histotopo.evaluation.splits import FLATTERED, Fold, Split, make_split
+from histotopo.features.methods import recipes_of, tuned
 from histotopo.features.presets import describe
 from histotopo.features.store import Features
 from histotopo.progress import Progress, part_of, silent
 from histotopo.search.evaluate import neighbours, ranking
+from histotopo.topology.blocks import Method
 
 MOST_CANDIDATES = 40
 _INNER_QUERIES = 1500
@@ -30,7 +30,7 @@ def candidates(
     found: dict[Method, None] = {}
     own: list[Any] = [None]
     for method, resolution, ends in product(methods, resolutions or own, ranges or own):
-        tunable = not isinstance(method, Backbone)
+        tunable = bool(recipes_of(method))
         found[tuned(method, resolution=resolution, threshold_range=ends) if tunable else method] = None
     if not 0 < len(found) <= MOST_CANDIDATES:
         raise InputError(
@@ -51,7 +51,7 @@ def compare(
     The best of many scores is partly luck. For the `nested` score, each fold picks a method by
     searching among its training rows alone, and only that method is scored on the fold's own rows.
     """
-    split = make_split(features.table, split_name)
+    split = make_split(features.with_copies, split_name)
     inner = [_within(split, fold) for fold in split.folds]
     everything = [*methods, *features.controls]
     scores, trials = {}, []
@@ -66,7 +66,7 @@ def compare(
         if index < len(methods) > 1:
             trials.append([ranked(each, part).precision(k) for part, each in enumerate(inner, 1)])
     table = pd.DataFrame(scores)
-    rows: list[dict[str, Any]] = [{"name": describe(each), "method": to_json(each)} for each in methods]
+    rows: list[dict[str, Any]] = [{"name": describe(each), "method": each.to_json()} for each in methods]
     rows += [{"name": control.title, "control": True} for control in features.controls]
     if trials:
         picks = np.argmax(trials, axis=0)
@@ -78,18 +78,20 @@ def compare(
                 "picks": [rows[each]["name"] for each in picks],
             }
         )
-    intervals = list(mean_intervals(table, units(outer.table)).values())
+    chance = outer.chance(k)["precision_at_k"].mean()
+    intervals = Estimates.of_means(table, outer.resampling, dict.fromkeys(table, chance)).intervals
     rows = [
-        row | {"score": table[index].mean(), "interval": intervals[index]} for index, row in enumerate(rows)
+        row | {"score": score, "interval": interval}
+        for row, score, interval in zip(rows, table.mean(), intervals.values(), strict=True)
     ]
+    basis = split.basis(features.dataset)
     return as_json(
         {
             "k": k,
-            "split": split.name,
-            "split_description": split.description,
-            "notes": split.notes,
-            "resampled": resampled(outer.table),
-            "chance": outer.chance(k)["precision_at_k"].mean(),
+            **basis.to_json(),
+            "notes": [FLATTERED, *basis.sentences] if basis.follows_predictions else basis.sentences,
+            "resampled": outer.resampling.in_words,
+            "chance": chance,
             "rows": sorted(
                 rows, key=lambda row: (bool(row.get("control")), bool(row.get("nested")), -row["score"])
             ),

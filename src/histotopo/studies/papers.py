@@ -83,8 +83,8 @@ _SEARCH: dict[int, Figures] = {
     },
 }
 ABOUT = {
-    "THIR 2": "Its accuracy is hit@K, and its other scores count any hit as correct. Compare them with "
-    "chance.",
+    "THIR 2": "The paper does not define its scores. We read its accuracy as hit@K, and its others as "
+    "counting any hit as correct. Compare them with chance.",
     "TopOC 1": "TopOC-1 with its best 50 to 400 features. Of BreaKHis, the paper gives 40X alone.",
     "TopOC 2": "TopOC-CNN, for each backbone and size of the topological branch.",
     "TopOC 3": "TopOC-CNN against Vanilla-CNN. The column that the paper calls sensitivity is balanced "

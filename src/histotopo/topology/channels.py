@@ -1,6 +1,6 @@
 """Colour pixels to the 8-bit channels that are filtered."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 from numba import njit, uint32, uint64
@@ -9,6 +9,7 @@ from PIL import Image
 
 from histotopo.topology.compiling import read_only
 from histotopo.topology.recipe import Channel, Filtration
+from histotopo.topology.sample import Sample
 from histotopo.topology.smoothing import smoothed
 from histotopo.topology.stains import stain_planes
 
@@ -55,16 +56,18 @@ _FAMILIES: tuple[tuple[tuple[Channel, ...], str | Callable[[Pixels, Pixels], Non
 )
 
 
-def filtered_channels(rgb: Pixels, filtrations: Iterable[Filtration]) -> Iterator[Pixels]:
-    """For each filtration, the (H, W) channel whose sublevel sets it sweeps."""
-    sized: dict[int | None, Pixels] = {None: rgb}
-    made: dict[tuple[int | None, Channel, int], Pixels] = {}
-    for each in filtrations:
-        size, channel, scale = key = each.size, each.channel, each.scale
-        if size and size not in sized:
-            sized[size] = resized(rgb, size)
-        if (size, channel, 0) not in made:
-            made |= {(size, name, 0): plane for name, plane in planes(sized[size], channel).items()}
-        if key not in made:
-            made[key] = smoothed(made[size, channel, 0], scale)
-        yield ~made[key] if each.superlevel else made[key]
+def smoothed_channel(sample: Sample, channel: Channel, size: int | None = None, scale: float = 0) -> Pixels:
+    if scale:
+        return sample.once(
+            (channel, size, scale), lambda: smoothed(smoothed_channel(sample, channel, size), scale)
+        )
+    rgb = sample.once(size, lambda: resized(sample.rgb, size)) if size else sample.rgb
+    family = next(names for names, _ in _FAMILIES if channel in names)
+    return sample.once((family, size), lambda: planes(rgb, channel))[channel]
+
+
+def swept_image(sample: Sample, filtration: Filtration) -> Pixels:
+    """The (H, W) image whose sublevel sets a filtration sweeps."""
+    sample = sample.trimmed(filtration.trim)
+    image = smoothed_channel(sample, filtration.channel, filtration.size, filtration.scale)
+    return ~image if filtration.superlevel else image

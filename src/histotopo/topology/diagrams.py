@@ -1,17 +1,20 @@
 """Whole persistence diagrams, from gudhi, and the summaries that need them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from histotopo.topology.recipe import LANDSCAPES, Filtration, Summary
+from histotopo.topology.blocks import Measure
+from histotopo.topology.recipe import LANDSCAPES, Filtration, Recipe, Summary
+from histotopo.topology.sample import Sample
 
 Pixels = NDArray[np.uint8]
+NEVER = 256  # the death of the one patch that never dies
 
 
 @dataclass(frozen=True)
-class Diagram:
+class Diagram(Measure):
     """A persistence image or the landscapes of one filtration, in one dimension."""
 
     filtration: Filtration
@@ -24,6 +27,16 @@ class Diagram:
         low, high = self.threshold_range
         return f"{self.summary}1.{self.points}.{low}.{high}:{self.filtration.key}"
 
+    def compute(self, sample: Sample) -> np.ndarray:
+        from histotopo.topology.channels import swept_image
+
+        return summarise(swept_image(sample, self.filtration), self)
+
+
+def diagrams_of(recipe: Recipe) -> list[Diagram]:
+    sampling = recipe.summary, recipe.points, recipe.threshold_range
+    return [Diagram(replace(each.filtration, dimension=each.dimension), *sampling) for each in recipe.curves]
+
 
 def finite_bars(channel: Pixels, dimension: int, lifespan: int = 1) -> NDArray[np.float64]:
     """(bars, 2): births and deaths."""
@@ -31,6 +44,12 @@ def finite_bars(channel: Pixels, dimension: int, lifespan: int = 1) -> NDArray[n
 
     (bars,) = CubicalPersistence(dimension, n_jobs=1).fit_transform([channel.astype(np.float32, order="C")])
     return bars[np.isfinite(bars[:, 1]) & (bars[:, 1] - bars[:, 0] >= lifespan)].astype(float)
+
+
+def all_bars(channel: Pixels) -> list[NDArray[np.int64]]:
+    """Births and deaths for each dimension, with the patch that never dies."""
+    patches, holes = (finite_bars(channel, dimension).astype(int) for dimension in (0, 1))
+    return [np.r_[patches, [[channel.min(), NEVER]]], holes]
 
 
 def summarise(channel: Pixels, diagram: Diagram) -> NDArray[np.float32]:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-NEVER = 256  # the death of the one component that never dies
+from histotopo.topology.diagrams import NEVER
 
 
 def bar_regions(channel: NDArray[np.uint8], dimension: int, birth: int, death: int) -> NDArray[np.int32]:

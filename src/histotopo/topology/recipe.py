@@ -1,11 +1,16 @@
 """Recipes: which Betti curves make up a vector, and where they are sampled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Integral
 from typing import Any, Literal, get_args
 
+import numpy as np
+
 from histotopo.errors import InputError, require_choice
+from histotopo.topology.blocks import Block, Distance, Measure, Measured
+from histotopo.topology.sample import Area, Sample
 
 Channel = Literal[
     "red", "green", "blue", "gray", "luma",
@@ -16,7 +21,6 @@ Channel = Literal[
 Grid = Literal["fixed", "image", "image-closed", "quantile"]
 Scaling = Literal["counts", "area", "sqrt"]
 Summary = Literal["betti", "persistence-image", "landscape"]
-Distance = Literal["euclidean", "l1", "cosine"]
 
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
 GRIDS: tuple[Grid, ...] = get_args(Grid)
@@ -28,7 +32,7 @@ LANDSCAPES = 3
 
 
 @dataclass(frozen=True)
-class Filtration:
+class Filtration(Measure):
     """One sweep of thresholds over one channel: the unit that is computed and cached."""
 
     channel: Channel
@@ -37,10 +41,16 @@ class Filtration:
     scale: int = 0
     lifespan: int = 1
     dimension: int | None = None  # None: both, from one pass, which serves the papers' recipes
+    trim: bool = False
 
     @property
     def key(self) -> str:
-        return "counts2:" + ".".join(map(str, vars(self).values()))
+        return "counts3:" + ".".join(map(str, vars(self).values()))
+
+    def compute(self, sample: Sample) -> np.ndarray:
+        from histotopo.topology.counts import filtration_counts
+
+        return filtration_counts(sample, self)
 
 
 @dataclass(frozen=True)
@@ -53,23 +63,42 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(Block):
     """How an image becomes a vector: a curve for each channel, scale, direction and dimension.
 
-    channels: `gray` is the rounded mean of red, green and blue; `luma` is Pillow's `L`.
-    dimensions: 0 for components (b0), 1 for holes (b1).
-    superlevel: filter 255 - channel, so that bright pixels enter first; or "both".
-    size: resize to this many pixels a side first; None takes the image as stored.
-    threshold_range: the grid's ends, or on a per-image grid the limits of its ends.
-    grid: `fixed` is the same for every image. `image` runs from each curve's least birth to its
-        greatest death, without the bar that never dies. `image-closed` also counts a bar at its death.
-        `quantile` fills equal shares of each image.
-    scales: sigmas of Gaussian smoothing, in pixels; 0 is none.
-    lifespan: shorter bars are left out.
-    scaling: `area` is counts per 10,000 pixels, and `sqrt` the square root of that.
-    summary: Betti curves, or gudhi's persistence images or landscapes of the same bars.
-    standardise, distance: how search and the map compare the vectors.
+    Parameters
+    ----------
+    channels : tuple of str
+        `gray` is the rounded mean of red, green and blue; `luma` is Pillow's `L`.
+    dimensions : tuple of int
+        0 for patches (b0), 1 for holes (b1).
+    superlevel : bool or "both"
+        Sweep 255 minus the channel, so that bright pixels enter first.
+    size : int, optional
+        Resize to this many pixels a side first.
+    resolution : int
+        Thresholds per curve.
+    threshold_range : (int, int)
+        The grid's ends; or on a grid that follows the image, the limits of its ends.
+    grid : {"fixed", "image", "image-closed", "quantile"}
+        `fixed` is the same for every image. `image` runs from each curve's least birth to its greatest
+        death, without the patch that never dies. `image-closed` also counts a bar at its death. `quantile`
+        fills equal shares of each image.
+    scales : tuple of int
+        Sigmas of Gaussian smoothing, in pixels; 0 is none.
+    lifespan : int
+        Shorter bars are left out.
+    scaling : {"counts", "area", "sqrt"}
+        `area` is counts per 10,000 pixels, and `sqrt` the square root of that.
+    summary : {"betti", "persistence-image", "landscape"}
+        Betti curves, or gudhi's summaries of the same bars.
+    standardise, distance
+        How search and the map compare the vectors.
+    trim : bool
+        Leave out padding: the rows and columns of one exact colour at the image's edges.
 
+    Examples
+    --------
     >>> len(Recipe(channels=("green",), resolution=20).feature_names)
     40
     """
@@ -87,6 +116,7 @@ class Recipe:
     summary: Summary = "betti"
     standardise: bool = False
     distance: Distance = "euclidean"
+    trim: bool = False
 
     def __post_init__(self) -> None:
         for name in ("channels", "dimensions", "threshold_range", "scales"):
@@ -131,9 +161,11 @@ class Recipe:
                 self.lifespan > 1 or self.grid == "quantile" or (self.grid, dimension) == ("image-closed", 0)
             )
             filtration = Filtration(
-                channel, self.size, up, scale, self.lifespan, dimension if alone else None
+                channel, self.size, up, scale, self.lifespan, dimension if alone else None, self.trim
             )
-            name = channel + f"_s{scale}" * (self.scales != (0,)) + "_super" * (both and up)
+            name = channel if self.scales == (0,) else f"{channel}_s{scale}"
+            if both and up:
+                name += "_super"
             curves.append(Curve(filtration, dimension, f"{name}_b{dimension}"))
         return curves
 
@@ -153,6 +185,40 @@ class Recipe:
     def feature_names(self) -> list[str]:
         return [f"{curve.name}_{step:03d}" for curve in self.curves for step in range(self.points)]
 
+    def names(self, width: int) -> list[str]:
+        return self.feature_names
+
+    def in_words(self, width: int) -> list[str]:
+        """Such as "gray b0 at threshold 104"."""
+        from histotopo.topology.vectors import grid_words
+
+        places = (
+            grid_words(self) if self.summary == "betti" else [f"cell {i + 1}" for i in range(self.points)]
+        )
+        return [f"{curve.name.replace('_', ' ')} at {place}" for curve in self.curves for place in places]
+
+    @property
+    def measures(self) -> Sequence[Measure]:
+        from histotopo.topology.diagrams import diagrams_of
+
+        counted = self.filtrations if self.summary == "betti" else diagrams_of(self)
+        return [*counted, Area()] if self.trim else counted
+
+    def vectors(self, images: Measured) -> np.ndarray:
+        from histotopo.topology.diagrams import diagrams_of
+        from histotopo.topology.vectors import area_scale, vectorize
+
+        areas = images.array(Area())[:, 0] if self.trim else images.sizes.prod(axis=1)
+        scale = area_scale(areas, images.median_area, self)
+        if self.summary == "betti":
+            counts = {each: images.array(each).reshape(-1, 3, 256) for each in self.filtrations}
+            vectors = vectorize(counts, self, scale)
+        else:
+            vectors = np.hstack([images.array(each) for each in diagrams_of(self)])
+            if self.summary != "landscape":  # a landscape is the longest bars, and does not grow with area
+                vectors *= scale[:, None]
+        return np.sqrt(vectors, out=vectors) if self.scaling == "sqrt" else vectors
+
     def only(self, curve: Curve) -> "Recipe":
         sweep = curve.filtration
         return replace(
@@ -165,9 +231,9 @@ class Recipe:
 
     def untuned(self) -> "Recipe":
         """The same recipe, with defaults for all that can change without reading an image."""
-        live = ["scaling", "standardise", "distance"] + ["resolution", "threshold_range"] * (
-            self.summary == "betti"
-        )
+        live = ["scaling", "standardise", "distance"]
+        if self.summary == "betti":
+            live += ["resolution", "threshold_range"]
         return replace(self, **{name: getattr(Recipe, name) for name in live})
 
 

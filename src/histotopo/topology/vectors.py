@@ -56,6 +56,20 @@ def thresholds(recipe: Recipe) -> NDArray[np.float64]:
     return np.linspace(*recipe.threshold_range, recipe.resolution)
 
 
+def grid_points(recipe: Recipe) -> NDArray[np.float64]:
+    """A curve's axis: thresholds; or where those differ from image to image, positions from 0 to 1."""
+    return thresholds(recipe) if recipe.grid == "fixed" else np.linspace(0, 1, recipe.resolution)
+
+
+def grid_words(recipe: Recipe) -> list[str]:
+    """Each point of a curve, for a reader."""
+    if recipe.grid == "fixed":
+        return [f"threshold {int(each + 1e-9)}" for each in thresholds(recipe)]
+    if recipe.grid == "quantile":
+        return [f"{(step + 0.5) / recipe.resolution:.0%} filled in" for step in range(recipe.resolution)]
+    return [f"{each:.0%} of the image's range" for each in grid_points(recipe)]
+
+
 def grid_level(counts: Counts, recipe: Recipe, curve: Curve, step: int) -> int:
     """The threshold at which one image's curve is sampled at a step. `counts` is that image's (3, 256)."""
     low, high = recipe.threshold_range

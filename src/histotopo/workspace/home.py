@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from filelock import FileLock
 from platformdirs import user_data_path
 
 
@@ -14,3 +15,8 @@ def workspace_folder(*parts: str) -> Path:
     folder = home.joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def writing(what: str) -> FileLock:
+    """Held by whoever checks and then changes something in the workspace, such as a name."""
+    return FileLock(workspace_folder() / f".{what}.lock")

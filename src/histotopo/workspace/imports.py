@@ -9,13 +9,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
+from histotopo import __version__
 from histotopo.datasets.archives import inside, untar, unzip, write_new
-from histotopo.datasets.listing import list_images
+from histotopo.datasets.file_list import list_images
 from histotopo.datasets.public import PUBLIC, UBC_OCEAN, Public
 from histotopo.errors import InputError, require_choice
-from histotopo.files import atomically
+from histotopo.files import atomically, discard
 from histotopo.progress import Progress, Step, silent
-from histotopo.workspace.home import workspace_folder
+from histotopo.workspace.home import workspace_folder, writing
+from histotopo.workspace.registry import Entry, list_entries
 
 
 def public_dataset(name: str, mirror: str | None = None) -> Public:
@@ -28,24 +30,34 @@ def public_dataset(name: str, mirror: str | None = None) -> Public:
 
 def download(public: Public, parent: Path | None = None, progress: Progress = silent) -> Path:
     """Returns the dataset's folder, in `parent` or the workspace. One that is there is not fetched again."""
-    import pooch
-
     parent = (parent or workspace_folder("images")).absolute()
     target = parent / public.title.replace(" ", "-")
-    if target.exists():
-        return target
     parent.mkdir(parents=True, exist_ok=True)
+    with writing(f"download-{target.name}"):
+        if not target.exists():
+            _fetch(public, target, progress)
+    return target
+
+
+def _fetch(public: Public, target: Path, progress: Progress) -> None:
+    import pooch
+
+    # Zenodo refuses the user agent that requests sends.
+    parent, headers = target.parent, {"User-Agent": f"histotopo/{__version__}"}
     pooch.get_logger().setLevel("ERROR")
     with tempfile.TemporaryDirectory(prefix=".download-", dir=parent) as scratch, atomically(target) as draft:
-        fetch = pooch.HTTPDownloader(progressbar=_Bar(progress), chunk_size=2**20, timeout=60)
+        fetch = pooch.HTTPDownloader(
+            progressbar=_Bar(progress), chunk_size=2**20, timeout=60, headers=headers
+        )
         try:
             archive = Path(pooch.retrieve(public.url, public.sha256, "archive", scratch, downloader=fetch))
         except OSError as error:  # requests' errors are these too
             if error.strerror:
                 raise
+            answer = getattr(error, "response", None)
+            cause = type(error).__name__ if answer is None else f"HTTP {answer.status_code} {answer.reason}"
             raise InputError(
-                f"{public.url} could not be fetched ({type(error).__name__}). Check the connection and the "
-                "address."
+                f"{public.url} could not be fetched ({cause}). Check the connection and the address."
             ) from error
         except ValueError as error:
             raise InputError(
@@ -53,7 +65,6 @@ def download(public: Public, parent: Path | None = None, progress: Progress = si
             ) from error
         (unzip if public.url.lower().partition("?")[0].endswith(".zip") else untar)(archive, draft, progress)
         list_images(draft)
-    return target
 
 
 def store_images(files: Sequence[tuple[str, IO[bytes]]]) -> Path:
@@ -81,6 +92,32 @@ def store_table(name: str, data: bytes) -> Path:
         with atomically(target) as draft:
             draft.write_bytes(data)
     return target
+
+
+def is_upload(path: str | None) -> bool:
+    """Whether a folder of images or a table is a copy that lies in the workspace."""
+    return path is not None and any(
+        workspace_folder(kind).resolve() in Path(path).parents for kind in ("images", "labels")
+    )
+
+
+def uploads_of(entry: Entry) -> list[Path]:
+    """Its files and folders in the workspace that no other listed dataset needs."""
+    others = [Path(path) for each in list_entries() if each.id != entry.id for path in each.source.paths]
+    own = [Path(path) for path in entry.source.paths if is_upload(path) and Path(path).exists()]
+    return [
+        path
+        for path in own
+        if not any(each.is_relative_to(path) or path.is_relative_to(each) for each in others)
+    ]
+
+
+def delete_uploads(entry: Entry) -> None:
+    for path in uploads_of(entry):
+        if path.is_dir():
+            discard(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
 @dataclass

@@ -1,71 +1,21 @@
 """The datasets that the dashboard knows. An entry points at a folder; the images stay where they are."""
 
 import re
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
 
-from filelock import FileLock
-
-from histotopo.datasets.dataset import Dataset, folder_path, open_dataset
-from histotopo.datasets.levels import parse_roles
+from histotopo.datasets.decisions import Decision
+from histotopo.datasets.opening import open_source
+from histotopo.datasets.selection import Selection, Source
 from histotopo.errors import InputError
 from histotopo.files import atomically, read_json, write_json
-from histotopo.workspace.home import workspace_folder
+from histotopo.workspace.home import workspace_folder, writing
 
-FORMAT = 1
+FORMAT = 2
 DEMO_ID = "demo"
 MAX_NAME = 80
-_PATHS = ("path", "labels", "folds")
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where a dataset is and how to read it: all that is needed to open it again."""
-
-    path: str
-    levels: str | None = None
-    labels: str | None = None  # the path of a label table
-    columns: str | None = None
-    pattern: str | None = None
-    folds: str | None = None  # the path of BreaKHis's official fold files
-
-    def __post_init__(self) -> None:
-        for name in _PATHS:
-            if (path := getattr(self, name)) is not None:
-                object.__setattr__(self, name, str(folder_path(path)))
-        if self.levels is not None:
-            object.__setattr__(self, "levels", "/".join(parse_roles(self.levels)))
-
-    def open(self) -> Dataset:
-        return open_dataset(**asdict(self))
-
-    @property
-    def paths(self) -> list[str]:
-        return [path for name in _PATHS if (path := getattr(self, name))]
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The part of a dataset that is being worked on."""
-
-    source: Source
-    magnification: str | None = None
-    task: str | None = None
-    where: tuple[str, ...] = ()
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        return cls(
-            Source(**stored["source"]), stored["magnification"], stored["task"], tuple(stored["where"])
-        )
-
-    def open(self) -> Dataset:
-        return self.of(self.source.open())
-
-    def of(self, whole: Dataset) -> Dataset:
-        return whole.select(self.magnification, self.task, self.where)
 
 
 @dataclass(frozen=True)
@@ -74,6 +24,11 @@ class Entry:
     name: str
     source: Source
     earlier: tuple[str, ...] = ()  # where its folder used to be, and so where its older runs point
+    decisions: tuple[Decision, ...] = ()
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.source, decisions=self.decisions)
 
     def moved(self, source: Source) -> "Entry":
         earlier = tuple(sorted({*self.earlier, self.source.path} - {source.path}))
@@ -85,75 +40,94 @@ class Entry:
 
 def list_entries() -> list[Entry]:
     """The user's datasets by name. An entry that cannot be read is left out, and left alone."""
-    entries = []
-    for path in _folder().glob("[!.]*.json"):
-        try:
-            stored = read_json(path)
-            if stored["format"] == FORMAT:
-                entries.append(
-                    Entry(path.stem, stored["name"], Source(**stored["source"]), tuple(stored["earlier"]))
-                )
-        except (OSError, ValueError, KeyError, TypeError):
-            continue
-    return sorted(entries, key=lambda entry: entry.name.casefold())
+    entries = (_read(path) for path in _folder().glob("[!.]*.json") if path.stem != DEMO_ID)
+    return sorted(filter(None, entries), key=lambda entry: entry.name.casefold())
+
+
+def all_entries() -> list[Entry]:
+    return [*list_entries(), demo_entry()]
+
+
+def _read(path: Path) -> Entry | None:
+    try:
+        stored = read_json(path)
+        decisions = tuple(Decision(**each) for each in stored.get("decisions", ()))
+        entry = Entry(
+            path.stem, stored["name"], Source(**stored["source"]), tuple(stored["earlier"]), decisions
+        )
+        return entry if stored["format"] <= FORMAT else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
 
 
 def add_entry(source: Source, name: str | None = None) -> Entry:
-    """Add a folder. One that is there already keeps its id, and its name unless another is given."""
-    if source.path == demo_entry().source.path:
-        return demo_entry()
-    with FileLock(_folder() / ".lock"):
-        entries = list_entries()
-        for entry in entries:
-            if entry.source.path == source.path:
-                return save_entry(replace(entry, source=source, name=name or entry.name))
+    """List a folder, if it opens. One that is listed already keeps its name, and whatever `source` leaves
+    unsaid."""
+    with writing("datasets"):
+        entries = all_entries()
+        if entry := next((each for each in entries if each.source.path == source.path), None):
+            open_source(source := entry.source.updated(source))
+            return entry if entry.id == DEMO_ID else _save(replace(entry, source=source))
+        open_source(source)
         wanted = (name or "").strip() or Path(source.path).name[: MAX_NAME - 5] or "dataset"
         slug = re.sub(r"[^a-z0-9]+", "-", wanted.lower()).strip("-") or "dataset"
         ids = {DEMO_ID, *(path.stem for path in _folder().glob("*.json"))}
         names = {entry.name for entry in entries}
-        return save_entry(Entry(_unused(slug, "-", ids), _unused(wanted, " ", names), source))
-
-
-def ensure_entry(source: Source) -> Entry:
-    """Add a folder if it opens. One that is there already keeps whatever `source` leaves unsaid."""
-    for entry in list_entries():
-        if entry.source.path == source.path:
-            source = replace(entry.source, **{name: value for name, value in asdict(source).items() if value})
-    source.open()
-    return add_entry(source)
+        return _save(Entry(_unused(slug, "-", ids), _unused(wanted, " ", names), source))
 
 
 def entry_for(source: Source) -> Entry:
     """A folder's entry or, if it has none, a stand-in that is not stored."""
-    known = (entry for entry in [*list_entries(), demo_entry()] if entry.source.path == source.path)
-    return next(known, Entry("", Path(source.path).name, source))
+    listed = (entry for entry in all_entries() if entry.source.path == source.path)
+    return next(listed, Entry("", Path(source.path).name, source))
 
 
-def save_entry(entry: Entry) -> Entry:
+def entry_named(name: str) -> Entry | None:
+    """By its name, in any letter case, or by its id."""
+    entries = all_entries()
+    found = [each for each in entries if each.name == name] or [
+        each for each in entries if name.strip().casefold() in (each.name.casefold(), each.id)
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def change_entry(id: str, change: Callable[[Entry], Entry]) -> Entry:
+    """The change is made to the entry as it is now, so that what another tab has done to it is kept."""
+    with writing("datasets"):
+        if (entry := next((each for each in all_entries() if each.id == id), None)) is None:
+            raise InputError("This dataset is no longer listed.")
+        return _save(change(entry))
+
+
+def _save(entry: Entry) -> Entry:
     entry = replace(entry, name=entry.name.strip())
     if not 0 < len(entry.name) <= MAX_NAME:
         raise InputError(f"A dataset's name needs 1 to {MAX_NAME} characters.")
-    if any(other.name == entry.name and other.id != entry.id for other in list_entries()):
-        raise InputError(f"Another dataset is already called {entry.name}.")
-    write_json(
-        _folder() / f"{entry.id}.json",
-        {"format": FORMAT, "name": entry.name, "source": asdict(entry.source), "earlier": entry.earlier},
-    )
+    for other in list_entries():
+        if other.id != entry.id and other.name == entry.name:
+            raise InputError(f"Another dataset is already called {entry.name}.")
+        if other.id != entry.id and other.source.path == entry.source.path:
+            raise InputError(f"That folder is already listed, as {other.name}.")
+    stored = {name: value for name, value in asdict(entry).items() if name != "id"}
+    write_json(_folder() / f"{entry.id}.json", {"format": FORMAT, **stored})
     return entry
 
 
 def remove_entry(entry: Entry) -> None:
     """Forget a dataset. Its images are not touched."""
-    (_folder() / f"{entry.id}.json").unlink(missing_ok=True)
+    with writing("datasets"):
+        (_folder() / f"{entry.id}.json").unlink(missing_ok=True)
 
 
 def demo_entry() -> Entry:
-    return Entry(DEMO_ID, "Synthetic demo", Source(str(workspace_folder() / "demo")))
+    stored = _read(_folder() / f"{DEMO_ID}.json")
+    source = Source(str(workspace_folder() / "demo"))
+    return Entry(DEMO_ID, "Synthetic demo", source, decisions=stored.decisions if stored else ())
 
 
 def ensure_demo() -> None:
     target = Path(demo_entry().source.path)
-    with FileLock(workspace_folder() / ".demo.lock"):
+    with writing("demo"):
         if not target.exists():
             from histotopo.datasets.demo import write_demo
 

@@ -1,0 +1,180 @@
+"""Training a model, opening a run, and building the papers' tables."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from histotopo.api.opening import PathLike, as_dataset, listed_as, open_dataset
+from histotopo.datasets.dataset import Dataset
+from histotopo.datasets.levels import AmbiguousLevels
+from histotopo.errors import InputError
+from histotopo.features.methods import with_backbone
+from histotopo.features.presets import get_method
+from histotopo.models import run_store, training
+from histotopo.models.predicting import Predicted, joined, predict
+from histotopo.models.run import Run
+from histotopo.models.settings import Training
+from histotopo.progress import Progress, silent
+from histotopo.topology.blocks import Method
+from histotopo.watching import watched
+
+
+def train(
+    data: Dataset,
+    model: str | Training = "topoc-1",
+    recipe: str | Method | None = None,
+    *,
+    backbone: str | None = None,
+    weights: PathLike | None = None,
+    name: str | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Run:
+    """Train a model, score it on held-out patients beside the controls, and keep it as a run.
+
+    Parameters
+    ----------
+    data : Dataset
+    model : {"topoc-1", "topoc-cnn", "auto"}
+    recipe : str or Recipe, optional
+        The default is "auto" for the model of that name, and otherwise "topoc".
+    backbone : str, optional
+        For "auto", any timm model, or "none". For "topoc-cnn", "densenet121", "efficientnet_b0" or "vgg16".
+    weights : path, optional
+        A file of the backbone's weights, in place of the model hub's.
+    name : str, optional
+        A name that no other run has.
+    progress : callable, optional
+    **settings
+        `split`, `seed` and `positive`, the class that sensitivity is of. For "topoc-1", `features`, the
+        number that it keeps. For "topoc-cnn", `branch` and `epochs`.
+
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
+    >>> import histotopo as ht
+    >>> data = ht.open_dataset("demo", magnification="20X")
+    >>> ht.train(data, "auto", backbone="none").scores.basis.description
+    'patients held out, 5 folds'
+    """
+    if not isinstance(model, Training):
+        model, checkpoint = model.lower(), None if weights is None else os.fspath(weights)
+        method = get_method(recipe or ("auto" if model == "auto" else "topoc"))
+        if model == "topoc-cnn":
+            settings |= {"backbone": backbone or Training.backbone, "checkpoint": checkpoint}
+        else:
+            method = with_backbone(method, backbone, checkpoint)
+        model = Training(model, method, **settings)
+    with watched(progress) as report:
+        return training.train(as_dataset(data), model, name, report)
+
+
+def open_run(run: PathLike) -> Run:
+    """A run that was trained earlier, here or in the dashboard.
+
+    Parameters
+    ----------
+    run : str or path
+        Its name, its id, or its folder.
+
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
+    >>> import histotopo as ht
+    >>> _ = ht.train(ht.open_dataset("demo", magnification="20X"), "auto", backbone="none", name="kept")
+    >>> ht.open_run("kept").settings.model
+    'auto'
+    """
+    return run_store.open_run(os.fspath(run))
+
+
+def reproduce(
+    data: Dataset,
+    *,
+    cnn: bool = True,
+    epochs: int = Training.epochs,
+    positive: str | None = None,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """The tables of the two papers, for any dataset. Every fit is cached, so a second call resumes.
+
+    Parameters
+    ----------
+    data : Dataset
+    cnn : bool
+        Also TopOC-CNN's tables, which take most of the time.
+    epochs : int
+        Of TopOC-CNN.
+    positive : str, optional
+        The class that sensitivity is of, where the classes' names leave that in doubt.
+    progress : callable, optional
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each figure: the `paper`'s, ours on the `paper_split`, and ours on `unseen_patients`.
+        `attrs["notes"]` says what limits the comparison.
+
+    Examples
+    --------
+    >>> import histotopo as ht
+    >>> data = ht.open_dataset("demo", magnification="20X")
+    >>> sorted(set(ht.reproduce(data, cnn=False)["table"]))[:2]
+    ['THIR 2', 'TopOC 1']
+    """
+    from histotopo.studies.reproduce import reproduce
+
+    with watched(progress) as report:
+        tables = reproduce(as_dataset(data), cnn, epochs, positive, report)
+    table = pd.DataFrame(tables["rows"])
+    table.attrs["notes"] = tables["notes"]
+    return table
+
+
+def predict_paths(
+    run: Run,
+    given: Sequence[str],
+    stated: dict[str, Any],
+    same_ids: bool = False,
+    progress: Progress = silent,
+) -> Predicted:
+    """Files, folders and listed datasets, in their order. A file that cannot be read does not stop the
+    rest."""
+    parts, stated = [], stated | {"bits": stated.get("bits") or run.selection.source.bits}
+    for path in given:
+        if not (path and (Path(path).exists() or listed_as(path))):
+            raise InputError(f"Cannot read {path!r}: there is no such file or folder.")
+    for are_files, paths in groupby(given, lambda path: Path(path).is_file()):
+        if are_files:
+            parts.append(predict(run, list(paths), same_ids, progress, stated["bits"], skip=True))
+        else:
+            parts += [_predict_folder(run, path, stated, same_ids, progress) for path in paths]
+    if (found := joined(parts)).table.empty:
+        raise InputError(next(f"Cannot read {path}: {why}." for path, why in found.unreadable.items()))
+    return found
+
+
+def _predict_folder(
+    run: Run, path: str, stated: dict[str, Any], same_ids: bool, progress: Progress
+) -> Predicted:
+    try:
+        dataset = open_dataset(path, **stated)
+    except AmbiguousLevels:  # its labels are not needed
+        dataset = open_dataset(path, **{**stated, "levels": "ignore"})
+    found = predict(run, dataset, same_ids, progress)
+    if listed_as(path):
+        return found
+    return replace(
+        found, table=found.table.assign(path=[str(Path(path, name)) for name in found.table["name"]])
+    )

@@ -1,0 +1,137 @@
+"""What the Inspector shows around the viewer: how two images agree, the bars, and a model's reasons."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from histotopo.api.exploring import Persistence
+from histotopo.dashboard.pages.inspector.viewer import Pane
+from histotopo.dashboard.widgets import address, controls, navigation
+from histotopo.dashboard.widgets.charts import clickable
+from histotopo.dashboard.widgets.chooser import query_tile
+from histotopo.dashboard.widgets.recipe_controls import least_lifespan, spelt
+from histotopo.dashboard.widgets.run_choice import choose_run
+from histotopo.dashboard.widgets.text import plain
+from histotopo.dashboard.widgets.view import View
+from histotopo.features.extraction import NotExtracted
+from histotopo.features.measures import features_in_words, place_of
+from histotopo.features.store import Features
+from histotopo.figures.curves import stretches_of
+from histotopo.figures.scores import along_curves_figure
+from histotopo.models import predicting
+from histotopo.models.run_store import runs_of
+from histotopo.search.curve_agreement import agreement_in_words
+from histotopo.search.query import Query
+from histotopo.topology.recipe import Filtration, Recipe
+from histotopo.topology.sample import Sample
+from histotopo.topology.vectors import grid_level
+
+_ENOUGH_IMAGES = 1000
+_STANDING = {
+    predicting.HELD_OUT: "By the model that did not train on this image.",
+    predicting.SEEN: "This image was **seen in training**, so the prediction proves nothing.",
+    predicting.PATIENT_SEEN: "Its **patient was in training**, so the prediction proves little.",
+    predicting.NEW: "The image is new to this run, so this is the model of all its rows.",
+}
+
+
+def pane_of(view: View, features: Features, image: Query, filtration: Filtration, slot: int) -> Pane:
+    """Kept with the visitor, never shared: it may be an upload."""
+    crop, kept = address.current().crop or (), st.session_state.setdefault("panes", {})
+    key = image.name, image.digest, image.label, image.patient, filtration, crop
+    if kept.get(slot, [None])[0] != key:
+        sample = image.read(features)
+        if len(crop) == 5:
+            side, x, y = crop[0], *crop[1 + 2 * slot : 3 + 2 * slot]
+            sample = Sample(region) if (region := sample.rgb[y : y + side, x : x + side]).size else sample
+        tile = query_tile(view, features, image)
+        kept[slot] = (
+            key,
+            Pane(" · ".join(filter(None, (tile.label, *tile.notes))), Persistence(sample, filtration)),
+        )
+    return kept[slot][1]
+
+
+def agreement(features: Features, left: Pane, right: Pane) -> None:
+    """What the two images share on the channel in view, beside the dataset's if that is extracted."""
+    sweep = left.persistence.filtration
+    recipe = Recipe(
+        (sweep.channel,), superlevel=sweep.superlevel, scales=(sweep.scale,), resolution=256, scaling="area"
+    )
+    dataset = None
+    with suppress(NotExtracted):
+        dataset = features.sample(recipe, _ENOUGH_IMAGES).reshape(-1, 2, 256)
+    words = agreement_in_words(left.curves_per_area, right.curves_per_area, dataset)
+    st.markdown(f"**On the {sweep.channel} channel.** {words}")
+
+
+def chosen_bar(pane: Pane) -> Sequence[int] | None:
+    """The one in the address, if this image has it."""
+    bar = address.current().bar
+    if (
+        bar
+        and len(bar) == 3
+        and bar[0] in (0, 1)
+        and (pane.persistence.bars[bar[0]] == bar[1:]).all(axis=1).any()
+    ):
+        return bar
+    return None
+
+
+def bars(pane: Pane) -> None:
+    def choose(point: dict[str, Any]) -> None:
+        if bar := point.get("customdata"):
+            dimension, birth, death = map(int, bar.values() if isinstance(bar, dict) else bar)
+            address.change(bar=(dimension, birth, death), threshold=birth if dimension else death - 1)
+
+    drawn = st.container()
+    kept = replace(pane.persistence, lifespan=least_lifespan(8, "inspector"))
+    with drawn:
+        if barcode := controls.toggle("As a barcode", "barcode"):
+            reading = "A bar spans the thresholds at which one patch or hole exists. Click to outline it."
+        else:
+            reading = "A point is one patch or hole; the higher, the longer it lasts. Click to outline it."
+        figure = kept.plot(barcode, marked=chosen_bar(pane))
+        clickable(figure, "barcode" if barcode else "diagram", reading, choose, table=lambda: kept.table)
+
+
+def reasons(view: View, pane: Pane) -> None:
+    if address.current().crop:
+        st.caption("Predictions are of whole images.")
+        return
+    if not (found := [run for run in runs_of(view.entry) if run.settings.model == "topoc-1"]):
+        st.caption("Train TopOC-1 on this dataset, and its reasons for this image appear here.")
+        navigation.link("train")
+        return
+    run, sample = choose_run(found), pane.persistence.sample
+    predicted, method = predicting.predict(run, [sample]), run.settings.method
+    row = predicted.to_table().iloc[0]
+    if row["standing"] == predicting.UNFAMILIAR:
+        st.warning(f"This image is unfamiliar, so it gets no class. {row['reason']}")
+        return
+    st.markdown(
+        f"**{plain(row['label'])}**, probability {predicted.probabilities.max():.2f}. "
+        f"{_STANDING[row['standing']]}"
+    )
+
+    def move_there(point: dict[str, Any]) -> None:
+        if place := place_of(method, run.widths, int(point["x"])):
+            sweep = place[1].filtration
+            changes = {"inspector.smoothing": sweep.scale, "inspector.superlevel": spelt(sweep.superlevel)}
+            address.change(
+                **changes, channel=sweep.channel, threshold=grid_level(sweep.compute(sample), *place)
+            )
+
+    stretches, names = stretches_of(method, run.widths), features_in_words(method, run.widths)
+    figure = along_curves_figure(
+        predicting.contributions(run, sample, predicted), stretches, names, "Push toward that class", 330
+    )
+    clickable(
+        figure,
+        "contributions",
+        "Bars above zero speak for the prediction. Click one to see its threshold.",
+        move_there,
+    )

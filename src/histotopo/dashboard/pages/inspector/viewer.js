@@ -1,0 +1,200 @@
+// The threshold viewer. It labels the shape on every frame, so a drag needs no round trip to the server.
+
+const rgba = (r, g, b, a) => ((a << 24) | (b << 16) | (g << 8) | r) >>> 0;
+const COMPONENTS = [[40, 150, 255], [0, 205, 140], [130, 205, 255], [110, 120, 255], [0, 215, 215], [120, 225, 120]];
+const HOLE = [255, 170, 0];
+const CURVES = ["#2b8fd0", "#e69f00"];
+
+const picture = (source) => new Promise((done) => {
+  const image = new Image();
+  image.onload = () => done(image);
+  image.src = source;
+});
+
+function canvasOf(width, height) {
+  return Object.assign(document.createElement("canvas"), { width, height });
+}
+
+async function load(pane) {
+  const [tissue, channel] = await Promise.all([picture(pane.tissue), picture(pane.channel)]);
+  const { width, height } = channel, size = width * height;
+  const reader = canvasOf(width, height).getContext("2d", { willReadFrequently: true });
+  reader.drawImage(channel, 0, 0);
+  const read = reader.getImageData(0, 0, width, height).data, values = new Uint8Array(size);
+  for (let i = 0; i < size; i++) values[i] = read[4 * i];
+  const [starts, parent, eldest] = [0, 0, 0].map(() => new Int32Array(size + 2));
+  const mask = new ImageData(width, height);
+  return { tissue, values, width, height, starts, parent, eldest, mask, layer: canvasOf(width, height) };
+}
+
+// Union-find over runs of pixels. Those of the shape touch by corners too, and those outside it only by sides.
+function paint(image, threshold, alpha) {
+  const { values, width, height, starts, parent, eldest } = image;
+  const root = (run) => {
+    while (parent[run] !== run) run = parent[run] = parent[parent[run]];
+    return run;
+  };
+  // Run 0 stands for the border. Of two components, the darker one keeps its colour.
+  const join = (a, b) => {
+    a = root(a); b = root(b);
+    if (b === 0 || (a !== 0 && values[eldest[b]] < values[eldest[a]])) parent[a] = b; else parent[b] = a;
+  };
+  let count = 1, above = 1;
+  parent[0] = 0;
+  for (let y = 0; y < height; y++) {
+    const first = count, begin = y * width, end = begin + width;
+    for (let at = begin; at < end; count++) {
+      const inside = values[at] <= threshold, start = at;
+      let darkest = at;
+      if (inside) { for (; at < end && values[at] <= threshold; at++) if (values[at] < values[darkest]) darkest = at; }
+      else while (at < end && values[at] > threshold) at++;
+      starts[count] = start; parent[count] = count; eldest[count] = darkest;
+      if (!inside && (y === 0 || y === height - 1 || start === begin || at === end)) parent[count] = 0;
+      const from = start - width - inside, to = at - width + inside;
+      while (above + 1 < first && starts[above + 1] <= from) above++;
+      for (let other = above; other < first && starts[other] < to; other++) {
+        if ((values[starts[other]] <= threshold) === inside) join(other, count);
+      }
+    }
+    above = first;
+  }
+  starts[count] = width * height;
+  const out = new Uint32Array(image.mask.data.buffer), colours = COMPONENTS.map((colour) => rgba(...colour, alpha));
+  const hole = rgba(...HOLE, alpha), found = [0, 0];
+  for (let run = 1; run < count; run++) {
+    const top = root(run), inside = values[starts[run]] <= threshold;
+    if (top === run) found[inside ? 0 : 1]++;
+    const colour = inside ? colours[eldest[top] % 1009 % colours.length] : top ? hole : 0;
+    for (let at = starts[run], end = starts[run + 1]; at < end; at++) out[at] = colour;
+  }
+  image.layer.getContext("2d").putImageData(image.mask, 0, 0);
+  return found;
+}
+
+function fitted(canvas) {
+  const ratio = devicePixelRatio, width = canvas.clientWidth, height = canvas.clientHeight;
+  if (canvas.width !== Math.round(width * ratio) || canvas.height !== Math.round(height * ratio)) {
+    canvas.width = Math.round(width * ratio); canvas.height = Math.round(height * ratio);
+  }
+  const context = canvas.getContext("2d");
+  context.setTransform(ratio, 0, 0, ratio, 0, 0);
+  context.clearRect(0, 0, width, height);
+  return [context, width, height];
+}
+
+function drawPane(state, pane, canvas) {
+  const [context, width, height] = fitted(canvas), { image } = pane;
+  const scale = Math.min(width / image.width, height / image.height) * state.zoom;
+  pane.drawn = [scale * image.width, scale * image.height];
+  context.translate(width / 2, height / 2);
+  context.scale(scale, scale);
+  context.translate(-image.width * (0.5 + state.x), -image.height * (0.5 + state.y));
+  context.imageSmoothingEnabled = scale < 1;
+  context.imageSmoothingQuality = "low";
+  context.drawImage(image.tissue, 0, 0, image.width, image.height);
+  context.drawImage(image.layer, 0, 0);
+  if (pane.outline) context.drawImage(pane.outline, 0, 0);
+}
+
+const MARGIN = 8; // half the slider's thumb, so that the cursor stands over it
+function drawCurves(state, canvas, threshold) {
+  const [context, width, height] = fitted(canvas), ink = getComputedStyle(canvas).color;
+  const most = Math.max(1, ...state.panes.flatMap((pane) => pane.curves.flat()));
+  const x = (level) => MARGIN + (level / 255) * (width - 2 * MARGIN), y = (count) => height - 3 - (count / most) * (height - 8);
+  context.lineWidth = 2;
+  state.panes.forEach((pane, index) => pane.curves.forEach((curve, dimension) => {
+    context.strokeStyle = context.fillStyle = CURVES[dimension];
+    context.setLineDash(index ? [3, 4] : []);
+    context.beginPath();
+    curve.forEach((count, level) => context.lineTo(x(level), y(count)));
+    context.stroke();
+    context.beginPath();
+    context.arc(x(threshold), y(curve[threshold]), 4, 0, 7);
+    context.fill();
+  }));
+  context.fillStyle = ink;
+  context.fillRect(x(threshold) - 0.5, 0, 1, height);
+  context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
+  context.fillText(`Count, 0 to ${most.toLocaleString("en")}`, MARGIN, 12);
+}
+
+function draw(state, root) {
+  state.due = false;
+  const threshold = +root.querySelector("#threshold").value, alpha = +root.querySelector("#opacity").value;
+  root.querySelector("#level").textContent = threshold;
+  state.panes.forEach((pane, index) => {
+    const figure = root.querySelectorAll("figure")[index], wanted = `${threshold} ${alpha}`;
+    if (pane.image.painted !== wanted) [pane.image.found, pane.image.painted] = [paint(pane.image, threshold, alpha), wanted];
+    figure.querySelector(".name").textContent = pane.name;
+    pane.image.found.forEach((count, dimension) => {
+      figure.querySelector(`.b${dimension}`).textContent = count.toLocaleString("en");
+    });
+    drawPane(state, pane, figure.querySelector("canvas"));
+  });
+  drawCurves(state, root.querySelector("#curves"), threshold);
+}
+
+function listen(state, root, redraw) {
+  const slider = root.querySelector("#threshold"), curves = root.querySelector("#curves");
+  slider.oninput = root.querySelector("#opacity").oninput = redraw;
+  // The threshold and the zoom go to the page's address once they have come to rest.
+  const tell = (slider.onchange = curves.onpointerup = () => {
+    clearTimeout(state.telling);
+    state.telling = setTimeout(() => {
+      const view = { threshold: +slider.value, zoom: [state.zoom * 100, state.x * 1000, state.y * 1000].map(Math.round) };
+      if (JSON.stringify(view) !== state.asked) state.tell("view", view);
+      state.asked = JSON.stringify(view);
+    }, 400);
+  });
+  curves.onpointerdown = curves.onpointermove = (event) => {
+    if (!event.buttons) return;
+    curves.setPointerCapture(event.pointerId);
+    slider.value = ((event.offsetX - MARGIN) / (curves.clientWidth - 2 * MARGIN)) * 255;
+    redraw();
+  };
+  const reset = () => { Object.assign(state, { zoom: 1, x: 0, y: 0 }); redraw(); tell(); };
+  root.querySelector("#fit").onclick = reset;
+  root.querySelectorAll("figure canvas").forEach((canvas, index) => {
+    const shift = (right, down) => {
+      const [width, height] = state.panes[index].drawn;
+      [state.x, state.y] = [state.x + right / width, state.y + down / height].map((at) => Math.min(0.5, Math.max(-0.5, at)));
+      redraw();
+      tell();
+    };
+    canvas.ondblclick = reset;
+    canvas.onwheel = (event) => {
+      event.preventDefault();
+      const zoom = Math.min(40, Math.max(1, state.zoom * Math.exp(-event.deltaY / 400))), pull = 1 - state.zoom / zoom;
+      shift((event.offsetX - canvas.clientWidth / 2) * pull, (event.offsetY - canvas.clientHeight / 2) * pull);
+      state.zoom = zoom;
+      if (zoom === 1) reset();
+    };
+    canvas.onpointermove = (event) => event.buttons && shift(-event.movementX, -event.movementY);
+  });
+  new ResizeObserver(redraw).observe(curves);
+}
+
+export default async function ({ data, parentElement: root, setTriggerValue }) {
+  const isNew = !root.viewer, state = (root.viewer ??= { panes: [], zoom: 1, x: 0, y: 0, turn: 0 });
+  const turn = ++state.turn;
+  const redraw = () => {
+    if (!state.due && state.panes.length) requestAnimationFrame(() => draw(state, root));
+    state.due = state.panes.length > 0;
+  };
+  if (isNew) listen(state, root, redraw);
+  state.tell = setTriggerValue;
+  const panes = await Promise.all(data.panes.map(async (pane, index) => ({
+    ...pane,
+    image: state.panes[index]?.channel === pane.channel ? state.panes[index].image : await load(pane),
+    outline: pane.outline && (await picture(pane.outline)),
+  })));
+  if (turn !== state.turn) return;
+  state.panes = panes;
+  root.querySelectorAll("figure")[1].hidden = panes.length < 2;
+  if (state.asked !== JSON.stringify(data.view)) {
+    const [zoom, x, y] = data.view.zoom;
+    Object.assign(state, { asked: JSON.stringify(data.view), zoom: Math.max(1, zoom / 100), x: x / 1000, y: y / 1000 });
+    root.querySelector("#threshold").value = data.view.threshold;
+  }
+  redraw();
+}

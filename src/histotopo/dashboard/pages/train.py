@@ -1,0 +1,43 @@
+"""The Train page's job, and its list of runs."""
+
+import streamlit as st
+
+from histotopo.dashboard.widgets import job_panels, navigation
+from histotopo.dashboard.widgets.text import plain
+from histotopo.dashboard.widgets.view import View
+from histotopo.figures.scores import loss_figure
+from histotopo.jobs.job import Status
+from histotopo.jobs.requests import training_job
+from histotopo.models.run_store import runs_of
+from histotopo.models.settings import Training
+from histotopo.words import number
+
+_MOST_RUNS = 8
+
+
+def start_or_watch(view: View, settings: Training) -> None:
+    if job := job_panels.running_for("train", view.entry.source.path):
+
+        def draw_losses(status: Status) -> None:
+            if status.step and any(status.step.losses.values()):
+                figure = loss_figure(status.step.losses, job.request["settings"]["model"])
+                st.plotly_chart(figure, config={"displayModeBar": False})
+
+        job_panels.watch(job, extra=draw_losses)
+        return
+    basis = view.planned_split(settings.split or "").basis(view.dataset)
+    st.caption(
+        plain(" ".join([f"Split: {basis.description}.", *basis.sentences]))
+        + " It extracts what it needs, on a GPU where there is one. You can leave the page meanwhile."
+    )
+    job_panels.offer(training_job(view.selection, settings), "Train", run=None)
+
+
+def earlier_runs(view: View) -> None:
+    if found := runs_of(view.entry):
+        st.subheader("Runs")
+    for run in found[:_MOST_RUNS]:
+        score = number(run.headline["balanced_accuracy"])
+        mark = " :orange-badge[cleaned after predictions]" if run.selection.follows_predictions else ""
+        label = f":primary[See its results] · Balanced accuracy **{score}**{mark} · {plain(run.title)}"
+        navigation.link("results", label, run=run.id, cell=None, patient=None)

@@ -1,0 +1,1 @@
+"""Starting the server, who may enter it, and the script that it runs."""

@@ -1,0 +1,33 @@
+"""Choosing one of a dataset's runs."""
+
+from typing import Any
+
+import streamlit as st
+
+from histotopo.dashboard.widgets import address, controls
+from histotopo.evaluation.positive import positive_class
+from histotopo.models.run import Run
+
+
+def choose_run(runs: list[Run], **options: Any) -> Run:
+    """What is shown is written to the address, so that a run that finishes later cannot take its place."""
+    by_id, wanted = {run.id: run for run in runs}, address.current().run
+    if wanted not in by_id:
+        if wanted is not None:
+            st.toast("The run in this link is not here, so another is shown.", duration="long")
+        address.change(run=runs[0].id)
+    of_one_run = dict.fromkeys(("cell", "patient", "other", "of"))
+    return by_id[
+        controls.choice(
+            "Run", "run", {id: run.title for id, run in by_id.items()}, also=of_one_run, **options
+        )
+    ]
+
+
+def choose_positive(classes: list[str], default: str | None = None, **options: Any) -> str | None:
+    """The class that sensitivity is of. Unless one is given, it is guessed where the names leave no doubt."""
+    index = positive_class(classes, default)
+    about = "The class that sensitivity, specificity and the decision threshold are of."
+    if index is not None:
+        return controls.choice("Positive class", "positive", classes, classes[index], help=about, **options)
+    return controls.optional_choice("Positive class", "positive", classes, "None", help=about, **options)

@@ -1,0 +1,96 @@
+"""A frozen pretrained network as a block. The torch side of it is in `networks.py`."""
+
+import hashlib
+import os
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, Self, get_args
+
+import numpy as np
+
+from histotopo import torch_process
+from histotopo.datasets.file_list import stamp
+from histotopo.errors import InputError, require_choice
+from histotopo.topology.blocks import Block, Distance, Measure
+from histotopo.topology.recipe import DISTANCES
+from histotopo.topology.sample import Sample
+from histotopo.workspace.cached_arrays import CachedArrays
+
+EMBEDDING = "vit_small_patch14_dinov2.lvd142m"
+INPUT_SIDE = 224
+
+Precision = Literal["float32", "bfloat16", "float16"]
+
+
+@dataclass(frozen=True)
+class Backbone(Block, Measure):
+    """A network by its timm name, with weights from the hub or from the file `checkpoint`."""
+
+    name: str = EMBEDDING
+    checkpoint: str | None = None
+    pooled: bool = True  # else its spatial map, which only TopOC-CNN uses
+    standardise: bool = True
+    distance: Distance = "cosine"
+    trim: bool = False
+    precision: Precision | None = None  # None: the quickest that this computer has
+    batched = True
+
+    def __post_init__(self) -> None:
+        require_choice("distance", self.distance, DISTANCES)
+        require_choice("precision", self.precision, (None, *get_args(Precision)))
+        if self.checkpoint is not None:
+            if ":" in self.name:  # timm would load the name's own weights, and ignore the file
+                raise InputError(f"{self.name} brings its own weights. With a file, give a plain timm name.")
+            object.__setattr__(self, "checkpoint", str(Path(self.checkpoint).expanduser().absolute()))
+
+    @property
+    def measures(self) -> Sequence[Measure]:
+        return [replace(self, standardise=Backbone.standardise, distance=Backbone.distance)]
+
+    @property
+    def weights_id(self) -> str:
+        if self.checkpoint is None:
+            return "hub"
+        if not Path(self.checkpoint).is_file():
+            raise InputError(f"The weights file {self.checkpoint} does not exist.")
+        return _file_digest(self.checkpoint, stamp(Path(self.checkpoint).stat()))
+
+    @property
+    def key(self) -> str:
+        output = "embedding" if self.pooled else "map"
+        return f"{output}2:{self.name}:{self.weights_id}:{self.trim}:{self.pinned().precision}"
+
+    def pinned(self) -> Self:
+        return self if self.precision else replace(self, precision=_best_precision(_this_computer()))
+
+    def compute(self, sample: Sample) -> np.ndarray:
+        from histotopo.topology.channels import resized
+
+        return resized(sample.trimmed(self.trim).rgb, INPUT_SIDE)
+
+    def finish(self, batch: np.ndarray) -> np.ndarray:
+        return torch_process.call("histotopo.features.networks:outputs", self.pinned(), batch)
+
+
+def _this_computer() -> tuple[str | None, ...]:
+    return platform.node(), *map(os.environ.get, ("HISTOTOPO_DEVICE", "CUDA_VISIBLE_DEVICES"))
+
+
+@lru_cache
+def _best_precision(computer: tuple[str | None, ...]) -> Precision:
+    """Only torch can tell, and it takes seconds to start, so its answer is kept in the cache."""
+    from importlib.metadata import version
+
+    found = CachedArrays("precision1", computer, version("torch")).ensure(
+        lambda: {"name": np.array(torch_process.call("histotopo.features.devices:best_precision"))}
+    )
+    return found["name"].item()
+
+
+@lru_cache(maxsize=16)
+def _file_digest(path: str, stamp: str) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]

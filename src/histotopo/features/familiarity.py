@@ -1,0 +1,68 @@
+"""Whether an image looks like any in a collection. A model is sure of anything, so this is asked first."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from histotopo.features.appearance import CONTRAST, NO_DETAIL, SHARPNESS, TRAITS
+
+_MOST_KEPT = 1500
+_NEAREST = 3
+_LEAST_LIMIT, _MOST_LIMIT = 2.5, 5.0  # with few patients, their distances alone would set it badly
+_UNITS = np.array([unit for unit, _, _ in TRAITS.values()])
+
+
+@dataclass(frozen=True, eq=False)
+class Familiar:
+    appearances: np.ndarray  # (images, traits), of a capped sample
+    limit: float
+
+    @classmethod
+    def fit(cls, appearances: np.ndarray, classes: pd.Series, patients: np.ndarray) -> Self:
+        """The limit follows from how far the images lie from those of other patients."""
+        shuffled = classes.reset_index(drop=True).sample(frac=1, random_state=0)
+        turns = shuffled.groupby(shuffled, dropna=False).cumcount()  # so that a small class is kept whole
+        rows = turns.sort_values(kind="stable").index[:_MOST_KEPT]
+        kept, asked = appearances[rows].astype(np.float32), slice(None, None, 1 + len(rows) // 500)
+        distances = _distances(kept[asked], kept)
+        owners = patients[rows] if len(np.unique(patients[rows])) > 1 else np.arange(len(rows))
+        distances[owners[asked, None] == owners] = 2 * _MOST_LIMIT
+        return cls(kept, float(np.clip(2.1 * np.quantile(_near(distances), 0.75), _LEAST_LIMIT, _MOST_LIMIT)))
+
+    def objections(self, appearances: np.ndarray) -> list[str | None]:
+        """For each image, how it is unlike the collection, such as "is blurred or enlarged"; or None."""
+        found: list[str | None] = []
+        for start in range(0, len(appearances), 1000):
+            batch = appearances[start : start + 1000]
+            distances = _distances(batch, self.appearances)
+            found += [
+                self._objection(image, nearest) if far else None
+                for image, nearest, far in zip(
+                    batch, distances.argmin(axis=1), _near(distances) > self.limit, strict=True
+                )
+            ]
+        return found
+
+    def _objection(self, image: np.ndarray, nearest: int) -> str:
+        if image[CONTRAST] < NO_DETAIL:
+            return "is nearly blank"
+        gaps, weights = (image - self.appearances[nearest]) / _UNITS, dict[str, float]()
+        if (
+            gaps[SHARPNESS] < -_LEAST_LIMIT
+        ):  # what fine detail is left of such an image is rounding, like noise
+            return TRAITS["sharpness"][1]
+        for gap, (_, less, more) in zip(gaps, TRAITS.values(), strict=True):
+            weights[more if gap > 0 else less] = weights.get(more if gap > 0 else less, 0) + gap**2
+        return max(weights, key=weights.__getitem__)
+
+
+def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    first, second = first / _UNITS, second / _UNITS
+    return np.sqrt(((first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * first @ second.T).clip(0))
+
+
+def _near(distances: np.ndarray) -> np.ndarray:
+    count = min(_NEAREST, distances.shape[1])
+    return np.partition(distances, count - 1, axis=1)[:, :count].mean(axis=1)

@@ -1,0 +1,226 @@
+"""A run's models applied to images."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from histotopo.datasets.dataset import Dataset
+from histotopo.datasets.opening import open_source
+from histotopo.datasets.patients import known_to
+from histotopo.errors import InputError, UnreadableImage
+from histotopo.evaluation.classification import decided
+from histotopo.features.appearance import appearance
+from histotopo.features.entries import pixel_digest
+from histotopo.features.extraction import extract
+from histotopo.features.given_images import as_list, sample_of
+from histotopo.features.measures import image_vectors
+from histotopo.features.store import Features
+from histotopo.models.run import Run
+from histotopo.models.settings import Inputs
+from histotopo.models.trial import learner
+from histotopo.progress import Progress, Step, silent
+from histotopo.topology.sample import Sample
+from histotopo.workspace.cached_arrays import CachedArrays
+from histotopo.workspace.registry import all_entries
+
+HELD_OUT, SEEN, PATIENT_SEEN, NEW, UNFAMILIAR = (
+    "held out",
+    "seen in training",
+    "patient seen in training",
+    "new",
+    "unfamiliar",
+)
+CANNOT_CHECK = (
+    "This run cannot check whether an image is unfamiliar: it did not keep what its training "
+    "images look like. Train it again for that."
+)
+_PIXELS_AT_ONCE = 100_000_000
+_ROWS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    table: pd.DataFrame  # `path`, `standing`, `reason`, and the `fold` whose model was used: -1 for the refit
+    probabilities: np.ndarray
+    classes: list[str]
+    unreadable: dict[str, str] = field(default_factory=dict)  # files, with their reasons
+
+    def guesses(self, threshold: float | None = None, target: int | None = None) -> np.ndarray:
+        if threshold is None or target is None:
+            return self.probabilities.argmax(axis=1)
+        return decided(self.probabilities, threshold, target)
+
+    def labels(self, anyway: bool = False, guesses: np.ndarray | None = None) -> pd.Series:
+        guesses = self.guesses() if guesses is None else guesses
+        labels = pd.Series(np.take(self.classes, guesses), self.table.index, "str")
+        return labels if anyway else labels.mask(self.table["standing"] == UNFAMILIAR)
+
+    def to_table(self, anyway: bool = False, guesses: np.ndarray | None = None) -> pd.DataFrame:
+        each = {f"probability of {name}": self.probabilities[:, i] for i, name in enumerate(self.classes)}
+        table = self.table.filter(["path", "standing", "reason"]).assign(**each)
+        table.insert(1, "label", self.labels(anyway, guesses))
+        return table
+
+
+def joined(parts: Sequence[Predicted]) -> Predicted:
+    return Predicted(
+        pd.concat([each.table for each in parts if len(each.table)] or [parts[0].table], ignore_index=True),
+        np.concatenate([each.probabilities for each in parts]),
+        parts[0].classes,
+        {path: reason for each in parts for path, reason in each.unreadable.items()},
+    )
+
+
+def predict(
+    run: Run,
+    images: Any,
+    same_ids: bool = False,
+    progress: Progress = silent,
+    bits: int | None = None,
+    skip: bool = False,
+) -> Predicted:
+    """A dataset goes through the cache. With `skip`, so does a list go on past a file that cannot be read."""
+    if run.settings.weights_ids != run.weights_ids:
+        raise InputError("The backbone's weights have changed since this run was trained.")
+    if isinstance(images, Dataset):
+        return predict_features(
+            run, Features(extract(images, run.settings.methods, progress)), same_ids, progress
+        )
+    images, parts, unreadable = as_list(images), [], {}
+    batch: list[tuple[str | None, Sample]] = []
+    for count, image in enumerate(images, 1):
+        path = os.fspath(image) if isinstance(image, str | os.PathLike) else getattr(image, "path", None)
+        try:
+            batch.append((path, sample_of(image, f"Image {count - 1}", bits or run.selection.source.bits)))
+        except InputError as error:
+            if not (skip and path and isinstance(error.__cause__, UnreadableImage)):
+                raise
+            unreadable[path] = str(error.__cause__)
+        full = len(batch) == 256 or sum(sample.rgb.size for _, sample in batch) > _PIXELS_AT_ONCE
+        if batch and (full or count == len(images)):
+            parts.append(predict_samples(run, *zip(*batch, strict=True)))
+            batch = []
+            progress(Step("Predicting", count, len(images)))
+    if not images:
+        raise InputError("Expected at least one image.")
+    parts = parts or [Predicted(pd.DataFrame(), np.empty((0, len(run.classes))), run.classes)]
+    return replace(joined(parts), unreadable=unreadable)
+
+
+def inputs_of(run: Run, samples: Sequence[Sample]) -> Inputs:
+    settings = run.settings
+    pixels = np.stack(list(map(settings.maps.compute, samples))) if settings.model == "topoc-cnn" else None
+    digests = np.array([pixel_digest(each.rgb) for each in samples])
+    return Inputs(image_vectors(samples, settings.method, run.median_area), run.widths, digests, pixels)
+
+
+def predict_samples(run: Run, paths: Sequence[str | None], samples: Sequence[Sample]) -> Predicted:
+    table = pd.DataFrame(
+        {"path": paths, "name": [Path(path or "").name for path in paths], "patient": None}, dtype="str"
+    )
+    appearances = np.array([appearance(each.trimmed().rgb) for each in samples])
+    return _predicted(run, table, inputs_of(run, samples), appearances, _known_patients(run, table, False))
+
+
+def predict_features(
+    run: Run, features: Features, same_ids: bool = False, progress: Progress = silent
+) -> Predicted:
+    table, appearances, parts = features.table, features.appearances, []
+    known = _known_patients(run, table, same_ids)
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        progress(Step("Predicting", start, len(table)))
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        vectors = features.scaled_to(run.settings.method, run.median_area, rows)
+        inputs = Inputs(vectors, run.widths, table["digest"].to_numpy()[rows])
+        parts.append(_predicted(run, table.iloc[rows], inputs, appearances[rows], known[rows]))
+    return replace(
+        joined(parts),
+        unreadable={each["path"]: each["reason"] for each in features.dataset.unreadable_files()},
+    )
+
+
+def _known_patients(run: Run, table: pd.DataFrame, same_ids: bool) -> np.ndarray:
+    """Whether each image's patient was in the run. For a file in the run's own dataset, that dataset says."""
+    known = known_to(run.rows, table, same_ids).notna()
+    source = next(
+        (each.source for each in all_entries() if run.selection.source.path in each.earlier),
+        run.selection.source,
+    )
+    if "stamp" in table:
+        paths = table["path"]
+    else:
+        paths = table["path"].dropna().map(lambda path: str(Path(path).resolve())).astype("str")
+    if run.rows["patient"].count() and paths.str.startswith(source.path + os.sep).any():
+        with suppress(InputError):
+            own = open_source(source).table
+            known |= paths.isin(own["path"][known_to(run.rows, own, True).notna()]).reindex(
+                known.index, fill_value=False
+            )
+    return known.to_numpy()
+
+
+def _predicted(
+    run: Run, table: pd.DataFrame, inputs: Inputs, appearances: np.ndarray, known: np.ndarray
+) -> Predicted:
+    """One of the run's own images goes to the model that scored it. Only others go to the refit."""
+    trained = run.rows.filter(like="trained_").groupby(run.rows["digest"]).any()
+    places = trained.index.get_indexer(inputs.digests)
+    scored_by = run.predictions.table.drop_duplicates("digest").set_index("digest")["fold"]
+    folds = np.where(places < 0, -1, scored_by.reindex(inputs.digests, fill_value=0))
+    probabilities = np.empty((len(folds), len(run.classes)))
+    for fold in np.unique(folds).tolist():
+        rows = np.flatnonzero(folds == fold)
+        model = run.model(None if fold < 0 else fold)
+        probabilities[rows] = learner(run.settings).predict(model, inputs.take(rows), run.settings)
+    objections = pd.Series(run.familiar.objections(appearances) if run.familiar else None, table.index, "str")
+    reasons = ("Beside the training images, it " + objections + ".").where(places < 0)
+    standings = np.select(
+        [(places >= 0) & trained.to_numpy()[places, folds], places >= 0, reasons.notna(), known],
+        [SEEN, HELD_OUT, UNFAMILIAR, PATIENT_SEEN],
+        NEW,
+    )
+    return Predicted(table.assign(standing=standings, reason=reasons, fold=folds), probabilities, run.classes)
+
+
+@dataclass(frozen=True, eq=False)
+class SlidePredictions:
+    """A run's predictions for one slide's tiles. A job makes them, and leaves them in the cache for its
+    page."""
+
+    run: Run
+    tiles: Dataset
+
+    @property
+    def _stored(self) -> CachedArrays:
+        return CachedArrays("predicted1", self.run.id, self.tiles.version)
+
+    def get(self) -> Predicted | None:
+        if (found := self._stored.get()) is None:
+            return None
+        return Predicted(
+            self.tiles.table.assign(standing=found["standing"]), found["probabilities"], self.run.classes
+        )
+
+    def ensure(self, progress: Progress) -> None:
+        def made() -> dict[str, np.ndarray]:
+            found = predict(self.run, self.tiles, progress=progress)
+            return {"probabilities": found.probabilities, "standing": found.table["standing"].to_numpy(str)}
+
+        self._stored.ensure(made)
+
+
+def slide_predictions(run: Run, dataset: Dataset, slide: str) -> SlidePredictions:
+    return SlidePredictions(run, dataset.select(where=f"slide={slide}"))
+
+
+def contributions(run: Run, sample: Sample, predicted: Predicted) -> np.ndarray:
+    """What each feature added to one image's likeliest class, by the model that made the prediction."""
+    fold, target = int(predicted.table["fold"].iloc[0]), int(predicted.probabilities[0].argmax())
+    model = run.model(None if fold < 0 else fold)
+    return learner(run.settings).contributions(model, inputs_of(run, [sample]).vectors[0], target)

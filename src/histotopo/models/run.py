@@ -1,0 +1,329 @@
+"""A run: a trained model, with what it was trained on and what it predicted for the rows that it held out."""
+
+import hashlib
+import io
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from histotopo.datasets.dataset import Dataset, natural_order
+from histotopo.datasets.opening import open_selection
+from histotopo.datasets.patients import STAND_IN, with_one_id_each
+from histotopo.datasets.selection import Selection
+from histotopo.errors import InputError
+from histotopo.evaluation.classification import Predictions
+from histotopo.evaluation.intervals import Estimates
+from histotopo.evaluation.positive import positive_class
+from histotopo.evaluation.scores import ModelScores
+from histotopo.evaluation.splits import Basis, Fold, describe_split
+from histotopo.features.familiarity import Familiar
+from histotopo.features.methods import block_weights
+from histotopo.models.settings import Details, Training
+from histotopo.progress import Progress
+
+PREDICTIONS, ROWS, CONTROLS = "predictions.parquet", "rows.parquet", "controls.parquet"
+APPEARANCES, UNCLEANED = "appearances.parquet", "uncleaned.parquet"
+
+
+def model_file(settings: Training, fold: int | None) -> str:
+    stem = "all" if fold is None else f"fold-{fold + 1}"
+    return f"{stem}.ubj" if settings.model == "topoc-1" else f"{stem}.safetensors"
+
+
+def predictions_table(predictions: Predictions) -> pd.DataFrame:
+    return predictions.table.assign(
+        **{f"probability_{i}": each for i, each in enumerate(predictions.probabilities.T)}
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """A trained model, as `train` and `open_run` give it.
+
+    Its scores are worked out from its stored predictions whenever it is opened.
+
+    Attributes
+    ----------
+    id, name : str
+    classes : list of str
+    settings : Training
+        The model, its recipe, split and seed.
+    scores : ModelScores
+        `balanced_accuracy`, `accuracy`, `auc` and more, with `intervals`, `chances` and `controls`.
+
+    Examples
+    --------
+    >>> import histotopo as ht
+    >>> data = ht.open_dataset("demo", magnification="20X")
+    >>> run = ht.train(data, "auto", backbone="none")
+    >>> run.scores.balanced_accuracy > 0.6
+    True
+    >>> run.predict(data.table["path"][:2])["standing"].tolist()
+    ['held out', 'held out']
+    """
+
+    folder: Path
+    name: str
+    created: datetime
+    selection: Selection
+    settings: Training
+    classes: list[str]
+    split: str
+    notes: list[str]
+    left_out: dict[str, int]
+    images: int
+    fingerprint: str  # `Features.labelling` of its dataset
+    median_area: float
+    widths: list[int]  # of its method's blocks
+    unfamiliar_beyond: float | None
+    weights_ids: list[str]
+    folds: list[Details]
+    refit: Details
+    versions: dict[str, str]
+    headline: dict[str, float | None]  # the scores that no choice of a positive class changes
+    files: dict[str, str]  # with their checksums
+    bare_controls: dict[str, Estimates]  # format 1 kept their scores, and not their predictions
+    _scores: dict[str | None, ModelScores] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def from_record(cls, folder: Path, record: dict[str, Any]) -> Self:
+        data, split = record["data"], record["split"]
+
+        def headline(scores: dict[str, Any]) -> dict[str, float | None]:
+            return {name: scores[name] for name in ("balanced_accuracy", "accuracy", "auc")}
+
+        return cls(
+            folder=folder,
+            name=record["name"],
+            created=datetime.fromisoformat(record["created"]),
+            selection=Selection.from_json(record["selection"]),
+            settings=Training.from_json(record["settings"]),
+            classes=record["classes"],
+            split=split["name"],
+            notes=split["notes"],
+            left_out=split["left_out"],
+            images=data["images"],
+            fingerprint=data["fingerprint"],
+            median_area=data["median_area"],
+            widths=data["widths"],
+            unfamiliar_beyond=data["unfamiliar_beyond"],
+            weights_ids=record["backbones"],
+            folds=[Details(**each) for each in record["folds"]],
+            refit=Details(**record["refit"]),
+            versions=record["versions"],
+            headline=headline(record["scores"]),
+            files=record["files"],
+            bare_controls={
+                title: Estimates(headline(scores), dict.fromkeys(headline(scores)))
+                for title, scores in record.get("controls", {}).items()
+            },
+        )
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id}: {self.name}>"
+
+    def _repr_html_(self) -> str:
+        return f"<p><b>{escape(self.name)}</b> (run {self.id})</p>{self.scores._repr_html_()}"
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def title(self) -> str:
+        """Whatever tells it from the other runs of its dataset."""
+        selection, settings = self.selection, self.settings
+        parts = (
+            self.name,
+            f"{self.split} split",
+            selection.magnification,
+            selection.task == "subtype" and "8 subtypes",
+            settings.model == "topoc-cnn" and f"{settings.epochs} epochs",
+            settings.seed and f"seed {settings.seed}",
+            *selection.where,
+            selection.decisions and "cleaned",
+            f"{self.created.astimezone():%d %b %H:%M:%S}",
+        )
+        return " · ".join(str(part) for part in parts if part)
+
+    def dataset(self) -> Dataset:
+        """The images that it was trained on, with the decisions of that time, as they are on disk now."""
+        return open_selection(self.selection)
+
+    def read(self, name: str) -> bytes:
+        """One of its files, exactly as it was written."""
+        with suppress(FileNotFoundError):
+            data = (self.folder / name).read_bytes()
+            if hashlib.sha256(data).hexdigest() == self.files.get(name):
+                return data
+        raise InputError(
+            f"Run {self.id} is damaged: {name} is missing or changed. Delete it and train again."
+        )
+
+    def _table(self, name: str) -> pd.DataFrame:
+        table = pd.read_parquet(io.BytesIO(self.read(name)))
+        if "patient" not in table:
+            return table
+        if "copy" not in table and "slide" in table:  # format 1, which did not mark a slide that stood in
+            table[STAND_IN] = table["patient"] == table["slide"]
+        return with_one_id_each(table)
+
+    def _predictions(self, name: str, classes: list[str] | None = None) -> Predictions:
+        table = self._table(name)
+        probabilities = table.filter(like="probability_")
+        classes = classes or sorted(table["label"].unique(), key=natural_order)
+        return Predictions(table.drop(columns=probabilities.columns), probabilities.to_numpy(), classes)
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        positive = positive_class(self.classes, self.settings.positive)
+        return replace(self._predictions(PREDICTIONS, self.classes), positive=positive)
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Every image that it used, with whether each fold trained on it."""
+        return self._table(ROWS)
+
+    @cached_property
+    def familiar(self) -> Familiar | None:
+        """What its training images look like. Runs of format 1 did not keep that."""
+        if self.unfamiliar_beyond is None:
+            return None
+        return Familiar(self._table(APPEARANCES).to_numpy(), self.unfamiliar_beyond)
+
+    @property
+    def awaits_controls(self) -> bool:
+        return CONTROLS not in self.files and not self.bare_controls
+
+    @cached_property
+    def compared(self) -> dict[str, np.ndarray]:
+        """The probabilities of all that it is held against, by title, for the rows of `predictions`."""
+        if CONTROLS not in self.files:
+            return {}
+        table = self._table(CONTROLS)
+        titles = dict.fromkeys(column.partition(":")[2] for column in table)
+        return {
+            title: table[[f"{i}:{title}" for i in range(len(self.classes))]].to_numpy() for title in titles
+        }
+
+    @cached_property
+    def basis(self) -> Basis:
+        rows, scored = self.rows, self.predictions.table
+        folds = [
+            Fold(
+                np.flatnonzero(rows[f"trained_{index}"]),
+                np.flatnonzero(rows["name"].isin(scored["name"][scored["fold"] == index])),
+            )
+            for index in range(len(self.folds))
+        ]
+        description = describe_split(rows, self.split, folds)
+        return Basis(self.split, description, self.notes, self.left_out, self.selection.follows_predictions)
+
+    @property
+    def scores(self) -> ModelScores:
+        return self.scores_for(self.settings.positive)
+
+    def scores_for(self, positive: str | None) -> ModelScores:
+        """Its scores, with sensitivity and the like for another class."""
+        if positive not in self._scores:
+            own, weights = (
+                replace(self.predictions, positive=positive_class(self.classes, positive)),
+                self.mean_of_folds("weights"),
+            )
+            self._scores[positive] = ModelScores.of(
+                own,
+                self.rows,
+                basis=self.basis,
+                controls=self.bare_controls
+                | {
+                    title: replace(own, probabilities=each).estimates for title, each in self.compared.items()
+                },
+                weights=block_weights(self.settings.method, weights) if len(weights) else {},
+                uncleaned=self._predictions(UNCLEANED).estimates if UNCLEANED in self.files else None,
+            )
+        return self._scores[positive]
+
+    def mean_of_folds(self, detail: str) -> np.ndarray:
+        return np.mean([getattr(fold, detail) for fold in self.folds], axis=0)
+
+    def model(self, fold: int | None) -> bytes:
+        return self.read(model_file(self.settings, fold))
+
+    def prediction_table(self, guesses: np.ndarray | None = None) -> pd.DataFrame:
+        """Every scored row, with its prediction and how sure the model was of it."""
+        predictions = self.predictions
+        guesses = predictions.likeliest if guesses is None else guesses
+        each = {
+            f"probability of {name}": predictions.probabilities[:, i] for i, name in enumerate(self.classes)
+        }
+        return predictions.table.drop(columns=["copy", STAND_IN], errors="ignore").assign(
+            fold=predictions.table["fold"] + 1,
+            predicted=np.take(self.classes, guesses),
+            confidence=predictions.probabilities[np.arange(len(guesses)), guesses],
+            **each,
+        )
+
+    def matched(self, table: pd.DataFrame, guesses: np.ndarray | None = None) -> pd.DataFrame:
+        """The scored rows whose pictures are still in a dataset's `table`, with their `row` there.
+
+        Files that have not been read since they changed are matched by their names.
+        """
+        scored = self.prediction_table(guesses)
+        rows = table.assign(row=table.index)
+        found = scored[["name"]].merge(rows, how="left")
+        if "digest" in rows:
+            moved = scored["digest"].map(rows.drop_duplicates("digest").set_index("digest")["row"])
+            found["row"] = found["row"].where(found["digest"] == scored["digest"]).fillna(moved)
+        places = found["row"].dropna().astype(int)
+        there = rows.loc[places].set_index(places.index)
+        return scored.loc[places.index].assign(**there.drop(columns=["label", "patient"]))
+
+    def by_patient(self) -> pd.DataFrame:
+        """Each patient's true `classes`, number of `images`, share `correct` and `vote`; the worst first."""
+        predictions = self.predictions
+        pooled, table = (
+            predictions.pooled("patient"),
+            predictions.table.assign(correct=predictions.likeliest == predictions.truth),
+        )
+        found = table.groupby("patient").agg(
+            classes=("label", lambda labels: ", ".join(sorted(labels.unique()))),
+            images=("name", "size"),
+            correct=("correct", "mean"),
+        )
+        found["vote"] = np.take(self.classes, pooled.likeliest)
+        return found.sort_values(["correct", "images"], ascending=[True, False]).reset_index()
+
+    def changes(self, table: pd.DataFrame) -> int:
+        """How many of its images are no longer in a dataset's `table` with the same pixels and label."""
+        columns = [name for name in ("name", "digest", "label") if name in table]
+        return len(self.rows) - len(self.rows[columns].merge(table[columns]))
+
+    def predict(self, images: Any, *, anyway: bool = False, progress: Progress | None = None) -> pd.DataFrame:
+        """Apply the model. One of its own images is given to the model that did not train on it.
+
+        Parameters
+        ----------
+        images : Dataset, or list of paths, arrays or Pillow images
+        anyway : bool
+            Name a class even for an image that is unlike the training images.
+        progress : callable, optional
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each image: `path`, `label`, `standing`, `reason`, and the probability of each class.
+            The standing is "held out", "seen in training", "patient seen in training", "new" or
+            "unfamiliar". An unfamiliar image has a `reason`, and no label.
+        """
+        from histotopo.models.predicting import predict
+        from histotopo.watching import watched
+
+        with watched(progress) as report:
+            return predict(self, images, progress=report).to_table(anyway)

@@ -1,0 +1,74 @@
+"""One model on one split."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from histotopo.datasets.patients import STAND_IN
+from histotopo.evaluation.classification import Predictions
+from histotopo.evaluation.groups import independent_groups
+from histotopo.evaluation.positive import positive_class
+from histotopo.evaluation.splits import Split
+from histotopo.features.measures import measures_of
+from histotopo.features.store import Features
+from histotopo.models.settings import Examples, Fitted, Inputs, Training
+from histotopo.progress import Progress, Step, silent
+from histotopo.workspace.cached_arrays import CachedArrays
+
+IDENTITY = ["name", "digest", "copy", "label", "patient", STAND_IN, "magnification", "slide"]
+_MODULES = {"topoc-1": "boosting", "topoc-cnn": "cnn", "auto": "linear"}
+
+
+def learner(settings: Training) -> Any:
+    """The module with the model's `fit` and `predict`."""
+    return import_module(f"histotopo.models.{_MODULES[settings.model]}")
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    features: Features
+    settings: Training
+    split: Split
+
+    def fits(self, progress: Progress, refit: bool = False) -> Iterator[tuple[Fitted, np.ndarray]]:
+        """Each fold's model with its probabilities for the fold's scored rows; then the refit on all rows."""
+        features, settings, split = self.features, self.settings, self.split
+        table, model = features.with_copies, learner(settings)
+        inputs = Inputs(
+            features.vectors(settings.method), features.widths(settings.method), table["digest"].to_numpy()
+        )
+        work = [(f"Fold {number}", *fold) for number, fold in enumerate(split.folds, 1)]
+        if refit:
+            work.append(("All rows", split.rows, split.rows[:0]))
+        groups, curves = independent_groups(table), {}
+
+        def on_loss(index: int, device: str, losses: list[float], share: float) -> None:
+            curves[work[index][0]] = losses
+            progress(Step(f"Training on the {device}", int(100 * (index + share) / len(work)), 100, curves))
+
+        for index, (_, train, test) in enumerate(work):
+            examples = Examples(inputs.take(train), split.labels[train], groups[train], len(split.classes))
+            fitted = model.fit(examples, settings, partial(on_loss, index))
+            yield (
+                fitted,
+                model.predict(fitted.model, inputs.take(test), settings) if len(test) else np.empty(0),
+            )
+
+    def predictions(self, probabilities: np.ndarray) -> Predictions:
+        split = self.split
+        table = self.features.with_copies.filter(IDENTITY).iloc[split.scored].assign(fold=split.scored_fold)
+        positive = positive_class(split.classes, self.settings.positive)
+        return Predictions(table.reset_index(drop=True), probabilities, split.classes, positive)
+
+    def held_out(self, progress: Progress = silent) -> Predictions:
+        """Its predictions alone, through the cache. No model is kept."""
+        settings = replace(self.settings, positive=None, split=None)
+        keys = [each.key for each in measures_of(*settings.methods)]
+        found = CachedArrays(
+            "probabilities3", self.features.labelling, settings.to_json(), keys, self.split.fingerprint
+        ).ensure(lambda: {"probabilities": np.concatenate([each for _, each in self.fits(progress)])})
+        return self.predictions(found["probabilities"])

@@ -1,0 +1,35 @@
+"""Results kept in the cache: named arrays, under a hash of everything they depend on."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from histotopo.files import short_hash
+from histotopo.workspace.cache import Cache, pack
+
+Arrays = dict[str, np.ndarray]
+
+
+class CachedArrays:
+    def __init__(self, kind: str, *depends_on: Any) -> None:
+        """`kind` carries a version, to be raised when the computation changes."""
+        self.key = f"{kind}:{short_hash(depends_on)}"
+
+    def get(self) -> Arrays | None:
+        with Cache() as cache:
+            stored = cache.get(self.key)
+        return None if stored is None else dict(np.load(io.BytesIO(stored), allow_pickle=False))
+
+    def exists(self) -> bool:
+        with Cache() as cache:
+            return cache.get(self.key) is not None
+
+    def ensure(self, compute: Callable[[], Arrays]) -> Arrays:
+        if (arrays := self.get()) is None:
+            arrays, buffer = compute(), io.BytesIO()
+            np.savez(buffer, allow_pickle=False, **arrays)
+            with Cache() as cache:
+                cache.put([(self.key, pack(buffer.getvalue()))])
+        return arrays
