@@ -152,9 +152,20 @@ class Tab:
         box.press("Enter")
         self.settle()
 
+    def fill(self, label, text, role="textbox"):
+        """Type, and neither press Enter nor wait."""
+        self.page.get_by_role(role, name=label, exact=True).last.fill(str(text))
+
+    def travel(self, steps):
+        """Back or Forward."""
+        self.page.go_back() if steps < 0 else self.page.go_forward()
+        self.settle()
+
     def choose(self, label, option):
         self.page.get_by_role("combobox", name=label).last.click()
         self.page.get_by_role("option", name=option, exact=True).click()
+        if self.page.get_by_role("listbox").count():  # one that takes several stays open
+            self.page.get_by_role("combobox", name=label).last.blur()
         self.settle()
 
     def nudge(self, label, key="ArrowLeft"):

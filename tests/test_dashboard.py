@@ -141,7 +141,11 @@ def test_a_dialog_stays_open_when_a_job_ends_behind_it(chromium, server, cohort,
             expect(tab.page.get_by_role("progressbar", include_hidden=True)).to_have_count(0)
             tab.sees("40 images, 2 classes")
             tab.page.keyboard.press("Escape")
-            expect(tab.page.get_by_text("Training: cohort")).to_have_count(0)
+            tab.sees("Training was interrupted")
+            assert "It has to start over" in tab.text
+            tab.go("Train")
+            tab.click("Dismiss")
+            assert "Training: cohort" not in tab.text
     finally:
         with contextlib.suppress(psutil.NoSuchProcess):
             worker.kill()

@@ -49,9 +49,8 @@ class Familiar:
         if image[CONTRAST] < NO_DETAIL:
             return "is nearly blank"
         gaps, weights = (image - self.appearances[nearest]) / _UNITS, dict[str, float]()
-        if (
-            gaps[SHARPNESS] < -_LEAST_LIMIT
-        ):  # what fine detail is left of such an image is rounding, like noise
+        # What finest detail is left of a blurred image is rounding, which looks like noise.
+        if gaps[[FINE_DETAIL, SHARPNESS]].min() < -_LEAST_LIMIT:
             return TRAITS["sharpness"][1]
         for gap, (_, less, more) in zip(gaps, TRAITS.values(), strict=True):
             weights[more if gap > 0 else less] = weights.get(more if gap > 0 else less, 0) + gap**2

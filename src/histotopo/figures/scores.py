@@ -147,9 +147,7 @@ def along_curves_figure(
         "meta": ["Feature"],
         "hovertemplate": "%{customdata[0]}: %{y:.3f}<extra></extra>",
     }
-    return figure(
-        [bars], ALONG_CURVES, title, height, hovermode="closest", hoverdistance=-1, **curves_axis(stretches)
-    )
+    return figure([bars], ALONG_CURVES, title, height, hovermode="x", **curves_axis(stretches))
 
 
 def trend_figure(scores: pd.DataFrame, x: str, y: str, log: bool = False) -> go.Figure:

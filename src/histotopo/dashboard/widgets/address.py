@@ -4,8 +4,10 @@ Controls show it, and their callbacks write it back whole. So each action is one
 history, and Back, a reload and a link all show the same view.
 """
 
+import math
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from types import UnionType
@@ -18,7 +20,7 @@ Numbers = tuple[int, ...]
 Texts = tuple[str, ...]
 Parameters = dict[str, list[str]]
 
-_IN_FLIGHT_SECONDS = 2
+_IN_FLIGHT_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -181,9 +183,8 @@ class _Known:
 
     parameters: Parameters = field(default_factory=dict)
     state: State = field(default_factory=State)
-    replaced: list[tuple[Parameters, float]] = field(
-        default_factory=list
-    )  # earlier ones, and when they ended
+    replaced: list[Parameters] = field(default_factory=list)  # earlier ones, which the browser may still have
+    until: float = math.inf
 
 
 def current() -> State:
@@ -191,23 +192,32 @@ def current() -> State:
     parameters = {name: st.query_params.get_all(name) for name in st.query_params}
     if parameters != known.parameters:
         # A click right after typing leaves the browser before the typed value's address has reached it.
-        late = any(
-            parameters == each and time.monotonic() < ended + _IN_FLIGHT_SECONDS
-            for each, ended in known.replaced
-        )
+        late = parameters in known.replaced and time.monotonic() < known.until
         if late and not ((run := get_script_run_ctx()) and run.is_history_navigation):
             st.query_params.from_dict(known.parameters)
         else:
-            known = st.session_state["address"] = _Known(parameters, read(parameters))
+            known.parameters, known.state, known.replaced = parameters, read(parameters), []
     return known.state
 
 
 def change(**changes: Any) -> None:
     if (parameters := current().changed(changes).parameters()) != current().parameters():
         known = st.session_state["address"]
-        replaced = [*known.replaced[-9:], (known.parameters, time.monotonic())]
-        st.session_state["address"] = _Known(parameters, read(parameters), replaced)
+        earlier = known.replaced if time.monotonic() < known.until else []
+        known.replaced, known.until = [*earlier, known.parameters], math.inf
+        known.parameters, known.state = parameters, read(parameters)
         st.query_params.from_dict(parameters)
+
+
+@contextmanager
+def page_run() -> Iterator[None]:
+    """A moment after a run has ended, the browser has its address."""
+    current()
+    known = st.session_state["address"]
+    try:
+        yield
+    finally:
+        known.until = min(known.until, time.monotonic() + _IN_FLIGHT_SECONDS)
 
 
 def read(parameters: Parameters) -> State:

@@ -180,7 +180,11 @@ def _clean(view: View, rows: pd.DataFrame, origin: Origin, first: int) -> None:
             else None
         )
         verb = "Relabel" if relabel else "Leave out"
-        some = st.button(f"{verb} the {len(ticked):,} ticked", key="clean-ticked", type="primary")
+        some = st.button(
+            f"{verb} the {len(ticked):,} ticked" if ticked else f"{verb} those ticked",
+            key="clean-ticked",
+            type="primary",
+        )
         every = st.button(f"{verb} all {len(rows):,}", key="clean-all")
     problem = st.container()
 

@@ -33,10 +33,9 @@ def headline(scores: Scores, names: Sequence[str]) -> None:
                 )
             with st.container(gap=None):
                 st.markdown(
-                    f"{scores.titles[name]} **{number(scores.estimates[name])}** "
-                    f":gray[({span(interval)})]{badge}"
+                    f"{scores.titles[name]} **{number(scores.estimates[name])}** :gray[({span(interval)})]"
                 )
-                st.caption(" · ".join(beside))
+                st.caption(" · ".join(beside) + badge)
     st.caption(plain(for_page(" ".join(scores.sentences))))
 
 

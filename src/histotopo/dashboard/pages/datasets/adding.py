@@ -116,7 +116,8 @@ def _describe(source: Source) -> Source | None:
             "BreaKHis's fold files", source.folds or "", placeholder="Their folder, if it is elsewhere"
         )
     with st.expander("A table of patients, and the bit depth", expanded=bool(source.clinical or source.bits)):
-        clinical = choose_table("Clinical table, with a row for each patient", source.clinical, "clinical")
+        joined = st.toggle("Join a table that has a row for each patient", bool(source.clinical))
+        clinical = choose_table("Clinical table", source.clinical, "clinical") if joined else None
         about = "For 16-bit files that do not say how many of their bits the camera used."
         bits = st.number_input("Bit depth", 8, 16, source.bits, placeholder="As the files state", help=about)
     if not clear:
