@@ -1,4 +1,7 @@
-"""TopOC-CNN against a loop that runs the backbone every epoch: python -m benchmarks.cnn BREAKHIS SCRATCH"""
+"""TopOC-CNN against a loop that runs the backbone every epoch.
+
+python -m benchmarks.cnn BREAKHIS SCRATCH [BACKBONE...]
+"""
 
 import sys
 import time
@@ -6,13 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from histotopo.features.backbones import best_device, device_name, load_network
 from torch import nn
 
 from benchmarks.measure import report, use_workspace
 from histotopo import open_dataset
 from histotopo.evaluation.splits import make_split
+from histotopo.features.devices import best_device, device_name
 from histotopo.features.extraction import extract
+from histotopo.features.networks import load_network
 from histotopo.features.store import Features
 from histotopo.images.decode import read_image
 from histotopo.models.network import BATCH, Head
@@ -50,15 +54,15 @@ def plain_epoch(
     return min(times)
 
 
-def main(breakhis: Path, scratch: Path) -> None:
-    use_workspace(scratch / "cnn")
-    for backbone, title in BACKBONES.items():
+def main(breakhis: str, scratch: str, *backbones: str) -> None:
+    use_workspace(Path(scratch, "cnn"))
+    for backbone in backbones or BACKBONES:
         settings = Training("topoc-cnn", backbone=backbone)
         load_network(settings.maps)  # the download is not timed
         clear_cache()
         began = time.perf_counter()
         features = Features(extract(open_dataset(breakhis), settings.methods))
-        split = make_split(features.table, "image")
+        split = make_split(features.with_copies, "image")
         score = Trial(features, settings, split).held_out().scores()["balanced_accuracy"]
         ours = time.perf_counter() - began
 
@@ -68,7 +72,7 @@ def main(breakhis: Path, scratch: Path) -> None:
         vectors = torch.tensor(features.vectors(settings.method)[train]) / 1000
         plain = settings.epochs * plain_epoch(settings, images, vectors, torch.tensor(split.labels[train]))
         report(
-            title,
+            BACKBONES[settings.backbone],
             device_name(best_device()),
             f"{ours:.0f} s",
             f"{plain:.0f} s",
@@ -78,4 +82,4 @@ def main(breakhis: Path, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(*sys.argv[1:])

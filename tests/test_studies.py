@@ -80,7 +80,7 @@ def test_the_nested_score_is_not_flattered_by_picking(tmp_path):
     root = write_cohort(tmp_path / "alike", 10, 3, (("a", 1.0), ("b", 1.0)))
     rows = compare(load_features(open_dataset(root), Recipe()), methods)["rows"]
     (nested,) = [row for row in rows if row.get("nested")]
-    assert len(rows) == 12 + 1 + 2
+    assert len(rows) == 12 + 1 + 3
     assert nested["score"] < rows[0]["score"]
 
 

@@ -9,18 +9,12 @@ import numpy as np
 from histotopo.features.overview import COLOUR, STAINS, Overview
 from histotopo.topology.blocks import Block, Measure, Measured
 
-_TITLES = {"colour": "Colour histogram", "stains": "Stain histogram", "size": "Width and height"}
-
 
 @dataclass(frozen=True)
 class Control(Block):
     of: Literal["colour", "stains", "size"]
     standardise = False
     distance = "euclidean"
-
-    @property
-    def title(self) -> str:
-        return _TITLES[self.of]
 
     @property
     def measures(self) -> Sequence[Measure]:

@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from histotopo.features.appearance import CONTRAST, NO_DETAIL, SHARPNESS, TRAITS
+from histotopo.features.appearance import CONTRAST, FINE_DETAIL, NO_DETAIL, SHARPNESS, TRAITS
 
 _MOST_KEPT = 1500
 _NEAREST = 3
 _LEAST_LIMIT, _MOST_LIMIT = 2.5, 5.0  # with few patients, their distances alone would set it badly
+_CLEARLY_SOFTER = 1.25
 _UNITS = np.array([unit for unit, _, _ in TRAITS.values()])
 
 
@@ -50,7 +51,7 @@ class Familiar:
             return "is nearly blank"
         gaps, weights = (image - self.appearances[nearest]) / _UNITS, dict[str, float]()
         # What finest detail is left of a blurred image is rounding, which looks like noise.
-        if gaps[[FINE_DETAIL, SHARPNESS]].min() < -_LEAST_LIMIT:
+        if gaps[[FINE_DETAIL, SHARPNESS]].min() < -_CLEARLY_SOFTER:
             return TRAITS["sharpness"][1]
         for gap, (_, less, more) in zip(gaps, TRAITS.values(), strict=True):
             weights[more if gap > 0 else less] = weights.get(more if gap > 0 else less, 0) + gap**2

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from histotopo.errors import InputError, require_choice
-from histotopo.features import controls  # noqa: F401 (a kind of block is known once it is imported)
 from histotopo.features.backbone import Backbone
+from histotopo.features.controls import Control
+from histotopo.features.texture import PARTS, Texture
 from histotopo.topology.blocks import KINDS, Block, Distance, Method, Part
 from histotopo.topology.recipe import DISTANCES, Recipe
 
@@ -38,6 +39,16 @@ class Blend(Method):
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"blocks": [block.to_json() for block in self.blocks]}
+
+
+TEXTURE = Blend(tuple(PARTS), tuple(map(Texture, PARTS)), (0.1, 0.45, 0.2, 0.1, 0.15), learn=True)
+# What can be had without topology, by title.
+CONTROLS: dict[str, Method] = {
+    "Colour histogram": Control("colour"),
+    "Stain histogram": Control("stains"),
+    "Texture": TEXTURE,
+}
+SIZE_CONTROL: dict[str, Method] = {"Width and height": Control("size")}
 
 
 def recipes_of(method: Method) -> list[Recipe]:

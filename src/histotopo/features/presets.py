@@ -127,7 +127,7 @@ def describe(method: Method) -> str:
         name: _differences(method, each) for name, each in all_methods().items() if type(each) is type(method)
     }
     if not alike:
-        return getattr(method, "title", type(method).__name__.lower())
+        return type(method).__name__.lower()
     name = min(alike, key=lambda name: (all_methods()[name].learn != method.learn, len(alike[name])))
     return f"{name} ({', '.join(alike[name])})" if alike[name] else name
 

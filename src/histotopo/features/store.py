@@ -12,11 +12,11 @@ from cachetools import LRUCache, cached
 
 from histotopo.datasets.dataset import Dataset, table_digest
 from histotopo.features import entries
-from histotopo.features.controls import Control
 from histotopo.features.copies import copy_numbers
 from histotopo.features.extraction import NotExtracted, as_read, extract
 from histotopo.features.familiarity import Familiar
 from histotopo.features.measures import block_vectors
+from histotopo.features.methods import CONTROLS, SIZE_CONTROL
 from histotopo.features.overview import APPEARANCE, Overview
 from histotopo.progress import Progress, silent
 from histotopo.topology.blocks import Measure, Measured, Method
@@ -128,8 +128,9 @@ class Features:
         return [vectors.shape[1] for vectors in block_vectors(method, one)]
 
     @property
-    def controls(self) -> list[Control]:
-        return [Control("colour"), Control("stains"), *([Control("size")] if self.sizes_differ else [])]
+    def controls(self) -> dict[str, Method]:
+        """By title."""
+        return CONTROLS | SIZE_CONTROL if self.sizes_differ else CONTROLS
 
     @property
     def sizes_differ(self) -> bool:

@@ -13,7 +13,6 @@ from histotopo.models.settings import Details, Examples, Fitted, Inputs, OnLoss,
 from histotopo.progress import cores
 
 TREES = 300
-_VALUES_PER_THREAD = 100_000  # with less to do, threads mostly wait for each other
 _PAPER = {"max_depth": 5, "learning_rate": 0.05, "subsample": 0.9, "colsample_bytree": 0.9}
 
 
@@ -27,6 +26,11 @@ def best_device() -> str:
     return json.loads(booster.save_config())["learner"]["generic_param"]["device"]
 
 
+def at_once(settings: Training) -> int:
+    """A fold to a core: within one fit, threads mostly wait for each other."""
+    return cores() if best_device() == "cpu" else 1
+
+
 class _Watcher(xgboost.callback.TrainingCallback):
     """It keeps the losses of the latest fit, and counts the trees of all."""
 
@@ -36,15 +40,15 @@ class _Watcher(xgboost.callback.TrainingCallback):
         self.report = lambda: on_loss(device, self.losses, self.trees / total)
 
     def after_iteration(self, model: xgboost.Booster, epoch: int, evals_log: Any) -> bool:
-        self.losses, self.trees = list(next(iter(evals_log["train"].values()))), self.trees + 1
+        self.losses = list(next(iter(evals_log["train"].values()))) if evals_log else []
+        self.trees += 1
         self.report()
         return False
 
 
 def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
     vectors, device = examples.inputs.vectors, "CPU" if best_device() == "cpu" else "GPU (CUDA)"
-    kept = np.arange(vectors.shape[1])
-    threads = min(cores(), 1 + vectors.size // _VALUES_PER_THREAD)
+    kept, threads = np.arange(vectors.shape[1]), examples.threads
     selects = settings.features < len(kept)
     watcher = _Watcher(on_loss, device, TREES * (1 + selects))
     parameters: dict[str, Any] = {
@@ -89,12 +93,12 @@ def predict(model: bytes, inputs: Inputs, settings: Training) -> np.ndarray:
     return found if found.ndim == 2 else np.c_[1 - found, found]
 
 
-def contributions(model: bytes, vector: np.ndarray, target: int) -> np.ndarray:
+def contributions(model: bytes, vectors: np.ndarray, target: int) -> np.ndarray:
     """What each feature adds to the log-odds of one class: XGBoost's own SHAP values."""
     booster, kept = _load(model)
-    shares = booster.predict(xgboost.DMatrix(vector[None, kept], nthread=1), pred_contribs=True)[0]
-    out = np.zeros(len(vector))
-    out[kept] = (shares[target] if shares.ndim == 2 else shares * (1 if target else -1))[:-1]
+    shares = booster.predict(xgboost.DMatrix(vectors[:, kept], nthread=1), pred_contribs=True)
+    out = np.zeros(vectors.shape)
+    out[:, kept] = (shares[:, target] if shares.ndim == 3 else shares * (1 if target else -1))[:, :-1]
     return out
 
 

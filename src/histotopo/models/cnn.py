@@ -7,6 +7,10 @@ from histotopo.models.settings import Examples, Fitted, Inputs, OnLoss, Training
 from histotopo.progress import Step
 
 
+def at_once(settings: Training) -> int:
+    return 1
+
+
 def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
     def relay(step: Step) -> None:
         on_loss(step.stage, step.losses["training"], step.done / step.total)

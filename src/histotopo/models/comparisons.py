@@ -22,12 +22,12 @@ def add_controls(run: Run, features: Features, progress: Progress = silent) -> R
         raise InputError(
             "The dataset has changed since this run was trained. Train again to get its controls."
         )
-    extract(features.dataset, features.controls, progress)
+    extract(features.dataset, features.controls.values(), progress)
     split, columns = make_split(features.with_copies, run.split, run.settings.seed), dict[str, Any]()
-    for control in features.controls:
+    for title, control in features.controls.items():
         trial = Trial(features, with_same_learner(run.settings, control), split)
-        found = trial.held_out(titled(progress, f"Control: {control.title.lower()}")).probabilities
-        columns |= {f"{index}:{control.title}": column for index, column in enumerate(found.T)}
+        found = trial.held_out(titled(progress, f"Control: {title.lower()}")).probabilities
+        columns |= {f"{index}:{title}": column for index, column in enumerate(found.T)}
     return add_file(run, CONTROLS, pd.DataFrame(columns).to_parquet(index=False))
 
 

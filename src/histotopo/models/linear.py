@@ -1,24 +1,27 @@
 """The model `auto`: a logistic regression on a blend's blocks, weighed on inner patient folds."""
 
-import warnings
-
 import numpy as np
 import safetensors.numpy
-from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
 from histotopo.evaluation.block_weights import choose_weights
 from histotopo.evaluation.splits import Fold, patient_folds
 from histotopo.features.scaling import Scaling
 from histotopo.models.settings import Details, Examples, Fitted, Inputs, OnLoss, Training
+from histotopo.progress import cores
 
 _C = 1.0  # on features whose total variance is 1; about 0.001 on as many as there are, standardised singly
 _RIDGE = 10.0
 _INNER_FOLDS = 4
+_DIRECTIONS = 32
+
+
+def at_once(settings: Training) -> int:
+    """How many folds are fitted side by side."""
+    return cores()
 
 
 def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
     on_loss("CPU", [], 0)
@@ -33,10 +36,9 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
     present = np.unique(labels)
     intercepts[present] = 0
     if len(present) > 1:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            regression = LogisticRegression(C=_C, class_weight="balanced", max_iter=300).fit(
-                scaling(vectors), labels
-            )
+        regression = LogisticRegression(C=_C, class_weight="balanced", max_iter=1000).fit(
+            scaling(vectors), labels
+        )
         fitted = present[-len(regression.coef_) :]
         slopes[fitted], intercepts[fitted] = regression.coef_ * scaling.factor, regression.intercept_
     model = safetensors.numpy.save({"centre": scaling.centre, "slopes": slopes, "intercepts": intercepts})
@@ -48,10 +50,23 @@ def predict(model: bytes, inputs: Inputs, settings: Training) -> np.ndarray:
     return softmax((inputs.vectors - stored["centre"]) @ stored["slopes"].T + stored["intercepts"], axis=1)
 
 
+def contributions(model: bytes, vectors: np.ndarray, target: int) -> np.ndarray:
+    """What each feature adds to the log-odds of one class against the others, beside an average image."""
+    return (vectors - safetensors.numpy.load(model)["centre"]) * coefficients(model)[target]
+
+
+def coefficients(model: bytes) -> np.ndarray:
+    """(classes, features): each class against the mean of the others."""
+    slopes = safetensors.numpy.load(model)["slopes"]
+    return (slopes - slopes.mean(axis=0)) * len(slopes) / (len(slopes) - 1)
+
+
 def _weigh(examples: Examples, scaling: Scaling, default: np.ndarray, folds: list[Fold]) -> np.ndarray:
-    """Weights are tried with ridge regression, which solves each in milliseconds from one Gram
-    matrix a fold."""
-    points, labels = scaling(examples.inputs.vectors), examples.labels
+    """Weights are tried with ridge regression on each block's main directions, which solves each in a
+    fraction of a millisecond from one Gram matrix a fold."""
+    blocks = np.split(scaling(examples.inputs.vectors), np.cumsum(scaling.widths)[:-1], axis=1)
+    blocks = [block @ np.linalg.eigh(block.T @ block)[1][:, -_DIRECTIONS:] for block in blocks]
+    points, labels, widths = np.hstack(blocks), examples.labels, [block.shape[1] for block in blocks]
     systems = []
     for train, test in folds:
         balance = _balance(labels[train]).astype(np.float32)[:, None]
@@ -60,16 +75,19 @@ def _weigh(examples: Examples, scaling: Scaling, default: np.ndarray, folds: lis
         targets = (labels[train, None] == present) * balance
         systems.append((centred.T @ (centred * balance), centred.T @ targets, points[test] - centre, present))
     scored = np.concatenate([fold.test for fold in folds])
+    worth = _balance(labels[scored])
 
     def correct(weights: np.ndarray) -> np.ndarray:
-        stretch = scaling.stretch(weights)
-        used = np.flatnonzero(stretch)
+        shares = np.repeat(weights / weights.sum(), widths).astype(np.float32)
+        used = np.flatnonzero(shares)
         guesses = []
         for gram, moments, asked, present in systems:
-            system = gram[np.ix_(used, used)] + np.diag(_RIDGE / stretch[used] ** 2)
-            slopes = cho_solve(cho_factor(system, check_finite=False), moments[used])
-            guesses.append(present[(asked[:, used] @ slopes).argmax(axis=1)])
-        return (np.concatenate(guesses) == labels[scored]) * _balance(labels[scored])
+            slopes = np.zeros_like(moments)
+            slopes[used] = np.linalg.solve(
+                gram[used][:, used] + np.diag(_RIDGE / shares[used]), moments[used]
+            )
+            guesses.append(present[(asked @ slopes).argmax(axis=1)])
+        return (np.concatenate(guesses) == labels[scored]) * worth
 
     return choose_weights(default.tolist(), correct, examples.groups[scored])
 

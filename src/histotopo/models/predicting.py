@@ -223,4 +223,4 @@ def contributions(run: Run, sample: Sample, predicted: Predicted) -> np.ndarray:
     """What each feature added to one image's likeliest class, by the model that made the prediction."""
     fold, target = int(predicted.table["fold"].iloc[0]), int(predicted.probabilities[0].argmax())
     model = run.model(None if fold < 0 else fold)
-    return learner(run.settings).contributions(model, inputs_of(run, [sample]).vectors[0], target)
+    return learner(run.settings).contributions(model, inputs_of(run, [sample]).vectors, target)[0]

@@ -125,6 +125,7 @@ class Examples:
     labels: np.ndarray
     groups: np.ndarray  # rows that share one are a patient's, or copies
     classes: int
+    threads: int = 1  # that the fit may use
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
+from threading import Lock
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from histotopo.datasets.patients import STAND_IN
 from histotopo.evaluation.classification import Predictions
@@ -16,7 +18,7 @@ from histotopo.evaluation.splits import Split
 from histotopo.features.measures import measures_of
 from histotopo.features.store import Features
 from histotopo.models.settings import Examples, Fitted, Inputs, Training
-from histotopo.progress import Progress, Step, silent
+from histotopo.progress import Progress, Step, cores, silent, threaded
 from histotopo.workspace.cached_arrays import CachedArrays
 
 IDENTITY = ["name", "digest", "copy", "label", "patient", STAND_IN, "magnification", "slide"]
@@ -24,7 +26,7 @@ _MODULES = {"topoc-1": "boosting", "topoc-cnn": "cnn", "auto": "linear"}
 
 
 def learner(settings: Training) -> Any:
-    """The module with the model's `fit` and `predict`."""
+    """The module with the model's `fit`, `predict` and `at_once`."""
     return import_module(f"histotopo.models.{_MODULES[settings.model]}")
 
 
@@ -44,18 +46,29 @@ class Trial:
         work = [(f"Fold {number}", *fold) for number, fold in enumerate(split.folds, 1)]
         if refit:
             work.append(("All rows", split.rows, split.rows[:0]))
-        groups, curves = independent_groups(table), {}
+        groups, curves, shares, turn = independent_groups(table), {}, np.zeros(len(work)), Lock()
+        together = min(model.at_once(settings), len(work))
 
         def on_loss(index: int, device: str, losses: list[float], share: float) -> None:
-            curves[work[index][0]] = losses
-            progress(Step(f"Training on the {device}", int(100 * (index + share) / len(work)), 100, curves))
+            with turn:
+                curves[work[index][0]], shares[index] = losses, share
+                progress(Step(f"Training on the {device}", int(100 * shares.mean()), 100, dict(curves)))
 
-        for index, (_, train, test) in enumerate(work):
-            examples = Examples(inputs.take(train), split.labels[train], groups[train], len(split.classes))
+        def fit(index: int) -> tuple[Fitted, np.ndarray]:
+            _, train, test = work[index]
+            threads = cores() // together
+            examples = Examples(
+                inputs.take(train), split.labels[train], groups[train], len(split.classes), threads
+            )
             fitted = model.fit(examples, settings, partial(on_loss, index))
-            yield (
-                fitted,
-                model.predict(fitted.model, inputs.take(test), settings) if len(test) else np.empty(0),
+            shares[index] = 1
+            return fitted, model.predict(fitted.model, inputs.take(test), settings) if len(
+                test
+            ) else np.empty(0)
+
+        with threadpool_limits(cores() // together, "blas"):
+            yield from (
+                threaded(fit, range(len(work)), together) if together > 1 else map(fit, range(len(work)))
             )
 
     def predictions(self, probabilities: np.ndarray) -> Predictions:

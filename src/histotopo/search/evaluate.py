@@ -14,7 +14,8 @@ from histotopo.errors import InputError
 from histotopo.evaluation.retrieval import Ranking
 from histotopo.evaluation.scores import SearchScores
 from histotopo.evaluation.splits import Split, make_split
-from histotopo.features.extraction import NotExtracted
+from histotopo.features.extraction import NotExtracted, extract
+from histotopo.features.measures import measures_of
 from histotopo.features.methods import block_weights, recipes_of, tuned
 from histotopo.features.store import Features, features_of, load_features
 from histotopo.progress import Progress, Step, part_of, silent
@@ -48,7 +49,9 @@ def prepare(
     features: Features, methods: Sequence[Method], split_name: str, progress: Progress = silent
 ) -> None:
     """Put the neighbours of several methods, and of the controls, in the cache."""
-    searches = [(each, method) for each in _cohorts(features) for method in (*methods, *features.controls)]
+    searches = [
+        (each, method) for each in _cohorts(features) for method in (*methods, *features.controls.values())
+    ]
     for index, (cohort, method) in enumerate(searches):
         report = part_of(progress, "Searching", index, len(searches))
         neighbours(
@@ -64,7 +67,7 @@ def is_prepared(features: Features, methods: Sequence[Method], split_name: str) 
         return all(
             neighbours_result(each, method, split_of(each, split_name)).exists()
             for each in map(features_of, _cohorts(features))
-            for method in (*methods, *features.controls)
+            for method in (*methods, *features.controls.values())
         )
     except NotExtracted:
         return False
@@ -115,6 +118,8 @@ def evaluate_search(
 ) -> SearchScores:
     """The scores, with those of the controls on the same split."""
     found = neighbours(features, method, split, k, progress)
+    if not features.has(measures_of(*features.controls.values())):
+        extract(features.dataset, features.controls.values(), progress)
     ranked = ranking(features, split, found)
     chance, basis = ranked.chance(k), split.basis(features.dataset)
     chances = chance.mean().to_dict()
@@ -129,10 +134,10 @@ def evaluate_search(
         basis=basis,
         resampled=ranked.resampling.in_words,
         controls={
-            each.title: ranking(features, split, neighbours(features, each, split, k, progress)).estimates(
+            title: ranking(features, split, neighbours(features, each, split, k, progress)).estimates(
                 k, chances
             )
-            for each in features.controls
+            for title, each in features.controls.items()
         },
         weights=block_weights(method, found["weights"].mean(axis=0)),
         queries=ranked.table[["name", "label", "patient", "magnification"]].assign(
@@ -157,7 +162,7 @@ def with_uncleaned(
 
 def precision_by_k(features: Features, method: Method, split: Split, name: str) -> pd.DataFrame:
     """Precision@K of the method, under `name`, and of the controls: a row for each of several K."""
-    methods = {name: method, **{control.title: control for control in features.controls}}
+    methods = {name: method, **features.controls}
     ranked = {
         title: ranking(features, split, neighbours(features, each, split)) for title, each in methods.items()
     }

@@ -16,6 +16,7 @@ from histotopo.search.nearest import smallest
 from histotopo.topology.blocks import Distance, Method
 
 _TRIAL_QUERIES, _TRIAL_CANDIDATES, _TRIAL_K = 1200, 4000, 5
+_SHORTLIST = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +85,25 @@ def _learn(
     products = np.stack([block[asked] @ block.T for block in blocks])
     squares = np.stack([(block**2).sum(axis=1) for block in blocks])
 
+    def nearest(
+        weights: np.ndarray, products: np.ndarray, squares: np.ndarray, allowed: np.ndarray, k: int
+    ) -> np.ndarray:
+        weights = weights.astype(np.float32)
+        cosines = np.tensordot(weights, products, 1)
+        cosines /= -np.sqrt(np.tensordot(weights, squares, 1) + np.float32(1e-30))
+        return smallest(cosines, allowed, k)
+
+    # Whatever the weights, a query's nearest are nearly always among those of one block, or of the default.
+    anchors = [default, *np.eye(len(default))]
+    shortlist = np.sort(
+        np.hstack([nearest(each, products, squares, allowed, _SHORTLIST) for each in anchors])
+    )
+    allowed = (shortlist >= 0) & (np.diff(shortlist, prepend=-1) > 0)
+    products, squares = np.take_along_axis(products, shortlist[None], 2), squares[:, shortlist]
+    alike = labels[shortlist] == labels[asked, None]
+
     def precision(weights: np.ndarray) -> np.ndarray:
-        cosines = np.tensordot(weights.astype(np.float32), products, 1)
-        cosines /= -np.sqrt(weights @ squares + 1e-30).astype(np.float32)
-        found = smallest(cosines, allowed, _TRIAL_K)
-        return ((labels[found] == labels[asked, None]) & (found >= 0)).mean(axis=1)
+        found = nearest(weights, products, squares, allowed, _TRIAL_K)
+        return (np.take_along_axis(alike, found, 1) & (found >= 0)).mean(axis=1)
 
     return choose_weights(default.tolist(), precision, independent_groups(table)[asked])

@@ -12,6 +12,7 @@ from histotopo.errors import InputError
 from histotopo.evaluation.intervals import Estimates, as_json
 from histotopo.evaluation.retrieval import Ranking
 from histotopo.evaluation.splits import FLATTERED, Fold, Split, make_split
+from histotopo.features.extraction import extract
 from histotopo.features.methods import recipes_of, tuned
 from histotopo.features.presets import describe
 from histotopo.features.store import Features
@@ -53,7 +54,8 @@ def compare(
     """
     split = make_split(features.with_copies, split_name)
     inner = [_within(split, fold) for fold in split.folds]
-    everything = [*methods, *features.controls]
+    everything = [*methods, *features.controls.values()]
+    extract(features.dataset, everything, progress)
     scores, trials = {}, []
     for index, method in enumerate(everything):
 
@@ -67,7 +69,7 @@ def compare(
             trials.append([ranked(each, part).precision(k) for part, each in enumerate(inner, 1)])
     table = pd.DataFrame(scores)
     rows: list[dict[str, Any]] = [{"name": describe(each), "method": each.to_json()} for each in methods]
-    rows += [{"name": control.title, "control": True} for control in features.controls]
+    rows += [{"name": title, "control": True} for title in features.controls]
     if trials:
         picks = np.argmax(trials, axis=0)
         table[len(rows)] = table.to_numpy()[np.arange(len(table)), picks[outer.table["fold"]]]
