@@ -36,12 +36,13 @@ with side:
             )
         curve["scales"] = (recipe_controls.smoothing("curves"),)
         curve["lifespan"] = recipe_controls.least_lifespan(1, "curves")
+        by = curves.choose_column(view)
         every_channel = controls.toggle("Show every channel too", "all_channels")
 
 shown = curves.Shown(view, Recipe((channel,), (dimension,), **curve), classes, share / 100, by_patient)
 with main:
     features = require_features(view, shown.recipe)
-    curves.main_figure(shown)
+    curves.main_figure(shown, by)
     curves.overlays(view, features)
 if every_channel:
     curves.small_multiples(shown)

@@ -7,6 +7,7 @@ from histotopo.dashboard.widgets import address, controls, gallery, navigation, 
 from histotopo.dashboard.widgets.chooser import choose_image, pick_from_gallery, row_named
 from histotopo.dashboard.widgets.cleaning import Origin
 from histotopo.dashboard.widgets.needs import require_features
+from histotopo.dashboard.widgets.text import plain
 from histotopo.dashboard.widgets.view import current_view
 from histotopo.features.controls import Control
 from histotopo.search.query import query_from_row
@@ -37,19 +38,17 @@ with main, st.container(horizontal=True):
 panes = [panels.pane_of(view, features, image, filtration, slot) for slot, image in enumerate(images)]
 bar = panels.chosen_bar(panes[0])
 
-with main:
-    viewer.show(panes, bar)
-    st.caption(
-        "Drag the threshold. Blues and greens are the separate patches so far, and orange the holes in "
-        "them. Scroll to zoom."
-    )
+explained = []
 with side:
     if len(panes) > 1:
         panels.agreement(features, *panes)
         st.caption("The right image's curves are dashed. What follows is of the left.")
     controls.sections(
         "inspect",
-        {"Persistence": lambda: panels.bars(panes[0]), "Prediction": lambda: panels.reasons(view, panes[0])},
+        {
+            "Persistence": lambda: panels.bars(panes[0]),
+            "Prediction": lambda: explained.append(panels.reasons(view, panes[0], images[0].digest)),
+        },
     )
     with st.container(horizontal=True):
         if bar:
@@ -62,3 +61,15 @@ with side:
                 state.inspect == "Prediction" or state.cell is not None or state.result == "Mistakes",
             )
             gallery.clean_button(view, features.table.iloc[[images[0].row]], "inspected", origin)
+
+
+with main:
+    evidence = next(iter(explained), None)
+    viewer.show(panes, bar, evidence)
+    st.caption(
+        plain(evidence.sentence)
+        if evidence
+        else "Drag the threshold. Blues and greens are the separate patches so far, "
+        "and orange the holes in them. "
+        "Scroll to zoom."
+    )

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from histotopo.dashboard.pages.results import manage, tabs
+from histotopo.dashboard.pages.results import manage, other_cohort, tabs
 from histotopo.dashboard.server import access
 from histotopo.dashboard.widgets import controls, navigation, score_panels
-from histotopo.dashboard.widgets.run_choice import choose_positive, choose_run
-from histotopo.models.run_store import list_runs, runs_of
+from histotopo.dashboard.widgets.run_choice import choose_positive, choose_run, visible_runs
+from histotopo.models.run_store import list_runs
 
 entry = st.session_state["entry"]
-runs = runs_of(entry)
+runs = visible_runs(entry)
 with st.container(horizontal=True, vertical_alignment="center"):
     st.title("Results", width="content")
     if runs:
@@ -38,9 +38,11 @@ controls.sections(
         "Confusion matrix": lambda: tabs.matrix(shown),
         "All scores": lambda: tabs.all_scores(shown),
         "ROC and precision": lambda: tabs.tradeoffs(shown),
-        "Importance and loss": lambda: tabs.learning(run),
+        "Importance and loss": lambda: tabs.learning(shown),
         "Mistakes": lambda: tabs.mistakes(shown),
         "Other runs": lambda: tabs.other_runs(shown, runs),
         "New images": lambda: tabs.new_images(shown),
+        "Another cohort": lambda: other_cohort.show(run),
+        "Methods": lambda: manage.hand_over(run),
     },
 )

@@ -49,3 +49,4 @@ with main:
     with st.container(), shown_errors():
         train.start_or_watch(view, Training(model, method, split, **chosen))
     train.earlier_runs(view)
+    train.import_button()

@@ -137,6 +137,7 @@ def test_weights_that_do_not_fit_are_refused(cohort, weights):
 def test_a_gpu_scores_as_the_cpu_does(cohort, weights, model, monkeypatch):
     if boosting.best_device() == "cpu":
         pytest.skip("no CUDA GPU")
+    monkeypatch.setattr(boosting, "LEAST_ROWS_FOR_GPU", 0)
     arguments = (
         "train",
         cohort,

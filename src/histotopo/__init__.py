@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
+    from histotopo.api.concluding import differences
     from histotopo.api.exploring import audit, bands, embed, extract, persistence
     from histotopo.api.opening import open_dataset
     from histotopo.api.report import write_report
     from histotopo.api.searching import evaluate, find_similar
-    from histotopo.api.training import open_run, reproduce, train
+    from histotopo.api.training import import_run, open_run, reproduce, train
     from histotopo.datasets.dataset import Dataset
     from histotopo.errors import InputError
     from histotopo.features.transformer import BettiFeatures, BlockScaler
@@ -20,11 +21,12 @@ if TYPE_CHECKING:
 
 # Imported on first use: scikit-learn alone takes most of a second.
 _MODULES = {
+    "api.concluding": ("differences",),
     "api.exploring": ("audit", "bands", "embed", "extract", "persistence"),
     "api.opening": ("open_dataset",),
     "api.report": ("write_report",),
     "api.searching": ("evaluate", "find_similar"),
-    "api.training": ("open_run", "reproduce", "train"),
+    "api.training": ("import_run", "open_run", "reproduce", "train"),
     "datasets.dataset": ("Dataset",),
     "errors": ("InputError",),
     "features.transformer": ("BettiFeatures", "BlockScaler"),
@@ -34,8 +36,8 @@ _MODULES = {
 }
 __all__ = [
     "BettiFeatures", "BlockScaler", "Dataset", "InputError", "Recipe", "Run", "audit", "bands",
-    "betti_curves", "embed", "evaluate", "extract", "find_similar", "open_dataset", "open_run",
-    "persistence", "reproduce", "train", "write_report",
+    "betti_curves", "differences", "embed", "evaluate", "extract", "find_similar", "import_run",
+    "open_dataset", "open_run", "persistence", "reproduce", "train", "write_report",
 ]  # fmt: skip
 
 

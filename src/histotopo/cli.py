@@ -21,8 +21,17 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(data.serve, data.info, data.extract, retrieval.search, retrieval.evaluate),
-    *(models.train, models.predict, models.runs, studies.compare, studies.reproduce, studies.report),
+    *(data.serve, data.info, data.extract, studies.differences, retrieval.search, retrieval.evaluate),
+    *(
+        models.train,
+        models.predict,
+        models.score,
+        models.explain,
+        models.runs,
+        studies.compare,
+        studies.reproduce,
+        studies.report,
+    ),
     *(sources.tile, sources.download, data.cache),
 ):
     app.command()(with_groups(command))

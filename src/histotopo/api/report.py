@@ -1,6 +1,5 @@
 """One HTML file that opens offline, made of the dashboard's own figures."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -11,10 +10,11 @@ from pathlib import Path
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
+from histotopo.api.concluding import differences
 from histotopo.api.exploring import audit, bands, embed
 from histotopo.api.opening import PathLike, as_dataset
-from histotopo.datasets.conditions import parse_condition
 from histotopo.datasets.dataset import ALL, Dataset
+from histotopo.datasets.locations import read_row
 from histotopo.datasets.patients import patient_noun
 from histotopo.errors import InputError
 from histotopo.features.extraction import extract
@@ -22,12 +22,15 @@ from histotopo.features.presets import TOPOC, describe, get_method
 from histotopo.features.previews import thumbnails
 from histotopo.features.store import Features, features_of
 from histotopo.figures.counts import counts_figure
+from histotopo.figures.curves import stretches_of, with_ranges
 from histotopo.figures.documents import RED_OUTLINE, document, html_chart, html_table, paragraph, picture_row
-from histotopo.figures.scores import confusion_figure
+from histotopo.figures.scores import CALIBRATION, along_curves_figure, calibration_figure, confusion_figure
 from histotopo.figures.style import MOST_CLASSES, UNLABELLED, colours_for
 from histotopo.files import atomically
+from histotopo.models.evidence import explain
+from histotopo.models.methods_text import TEST, recipe_methods
 from histotopo.models.run import Run
-from histotopo.models.run_store import runs_of
+from histotopo.models.run_store import other_cohorts, runs_of
 from histotopo.progress import Progress
 from histotopo.search.layout import Umap
 from histotopo.search.neighbourhoods import neighbourhoods_in_words
@@ -104,7 +107,7 @@ def write_report(
             *_map(features, method, contents, report),
             *_runs(features, contents),
             *_queries(features, method, contents),
-            *_settings(method),
+            *_settings(features, method),
         ]
     with atomically(out) as draft:
         draft.write_text(document(_title(data, contents), parts, get_plotlyjs()), "utf-8")
@@ -116,7 +119,7 @@ def _title(data: Dataset, contents: _Contents) -> str:
     power = None if selection.magnification == ALL else selection.magnification
     if contents.patients:
         return " · ".join(filter(None, (entry_for(selection.source).name, power, *selection.where)))
-    columns = dict.fromkeys(parse_condition(each, list(data.columns)).column for each in selection.where)
+    columns = selection.filtered_by
     return " · ".join(
         filter(None, ("Topology report", power, f"filtered by {', '.join(columns)}" if columns else None))
     )
@@ -145,11 +148,14 @@ def _bands(features: Features) -> Iterator[str]:
         "separate patches that they form (b0), or the holes that they enclose (b1). Each line is a class's "
         "median, and its band the central 40%. The camera above a figure saves it as SVG."
     )
+    ranges = []
+    if len(features.dataset.classes) > 1:
+        ranges = (tested := differences(features.dataset)).ranges
+        yield paragraph(f"{tested}{' Gray marks where they differ.' if ranges else ''}")
     yield '<div class="pair">'
     for channel, dimension in product(Recipe.channels[::-1], (0, 1)):
-        yield html_chart(
-            bands(features.dataset, channel, dimension).plot(height=400), f"{channel}-b{dimension}"
-        )
+        found = bands(features.dataset, channel, dimension)
+        yield html_chart(with_ranges(found.plot(height=400), found.recipe, ranges), f"{channel}-b{dimension}")
     yield "</div>"
 
 
@@ -180,24 +186,38 @@ def _runs(features: Features, contents: _Contents) -> Iterator[str]:
         ]
         if run.changes(features.table):
             words.append("Its images or labels are not exactly those described above.")
-        name = (
-            run.name if contents.patients or _names_no_one(run.name, features.dataset) else run.settings.title
-        )
+        name = run.name if contents.patients else run.anonymous_name
         yield f"<h3>{escape(name)}</h3>{paragraph(' '.join(filter(None, words)))}"
-        yield html_table(scores.table) + html_table(scores.class_table)
+        yield "".join(
+            html_table(each) for each in (scores.table, scores.control_table, scores.class_table) if len(each)
+        )
         figure = confusion_figure(run.predictions.matrix(), run.classes, height=220 + 35 * len(run.classes))
         yield html_chart(figure, "confusion")
+        yield from _reasons(run, features, contents)
+        for other in other_cohorts(run):
+            yield f"<h4>On another cohort{escape(f': {other.name}') if contents.patients else ''}</h4>"
+            yield paragraph(" ".join(other.sentences)) + html_table(pd.DataFrame(other.table))
+            yield html_chart(
+                calibration_figure(pd.DataFrame(other.calibration), other.positive),
+                "calibration",
+                CALIBRATION,
+            )
+        yield f"<h4>Methods</h4>{paragraph(run.methods)}"
 
 
-def _names_no_one(text: str, dataset: Dataset) -> bool:
-    """Whether a name that the user typed is free of ids: of any known one, and of anything that looks like
-    one."""
-    known = [
-        *dataset.table["patient"].dropna().unique(),
-        dataset.root.name,
-        entry_for(dataset.selection.source).name,
-    ]
-    return not re.search(r"\d{3}", text) and not any(each.casefold() in text.casefold() for each in known)
+def _reasons(run: Run, features: Features, contents: _Contents) -> Iterator[str]:
+    if run.settings.model == "auto":
+        method, target = run.settings.method, run.scores.positive or run.classes[-1]
+        found = run.coefficients()[target]
+        figure = along_curves_figure(
+            found.to_numpy(), stretches_of(method, run.widths), found.index.to_series(), "Coefficient"
+        )
+        yield html_chart(figure, "coefficients", f"A bar above zero: more of that count speaks for {target}.")
+    if contents.images and run.is_explained:
+        for row in (
+            run.matched(features.table).sample(frac=1, random_state=0).drop_duplicates("label")["row"][:2]
+        ):
+            yield html_chart(explain(run, read_row(features.table, row)).plot(), "evidence")
 
 
 def _queries(features: Features, method: Method, contents: _Contents) -> Iterator[str]:
@@ -229,8 +249,20 @@ def _strip(rows: pd.DataFrame, contents: _Contents) -> str:
     return picture_row(cards)
 
 
-def _settings(method: Method) -> Iterator[str]:
-    yield "<h2>Settings and versions</h2>"
+def _settings(features: Features, method: Method) -> Iterator[str]:
+    yield "<h2>Methods and versions</h2>"
+    tested = features.table["patient"].count() and len(features.dataset.classes) > 1
+    cohort = f"The cohort was {plural(len(features.table), 'image')} ({features.dataset.patients_in_words})."
+    yield paragraph(
+        " ".join(
+            [
+                cohort,
+                *left_out_in_words(features.dataset.left_out),
+                recipe_methods(TOPOC),
+                TEST if tested else "",
+            ]
+        )
+    )
     yield paragraph(
         f"The map and the queries use the recipe {describe(method)}; UMAP has {Umap.neighbours} "
         f"neighbours, a minimum distance of {Umap.min_distance} and seed 0."

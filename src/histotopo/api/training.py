@@ -99,6 +99,37 @@ def open_run(run: PathLike) -> Run:
     return run_store.open_run(os.fspath(run))
 
 
+def import_run(file: PathLike, name: str | None = None, *, weights: PathLike | None = None) -> Run:
+    """Add a run that `Run.export` wrote to the workspace. A damaged or foreign file is refused.
+
+    Parameters
+    ----------
+    file : path
+    name : str, optional
+        In place of its own.
+    weights : path, optional
+        The backbone's weights, if the run was trained with a file or a folder of them.
+
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import histotopo as ht
+    >>> run = ht.train(ht.open_dataset("demo", magnification="20X"), "auto", "topoc")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     ht.import_run(run.export(f"{folder}/model.histotopo"), "theirs").classes == run.classes
+    True
+    """
+    from histotopo.models.run_file import read_run_file
+
+    return read_run_file(
+        Path(file), name, None if weights is None else str(Path(weights).expanduser().absolute())
+    )
+
+
 def reproduce(
     data: Dataset,
     *,

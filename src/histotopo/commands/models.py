@@ -1,7 +1,8 @@
 """Commands that train and apply models."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -19,6 +20,7 @@ from histotopo.watching import progress_bar
 
 if TYPE_CHECKING:
     from histotopo.evaluation.scores import ModelScores
+    from histotopo.models.predicting import Predicted
 
 RunArgument = Annotated[str, Argument(help="A run's id, name or folder.", show_default=False)]
 
@@ -56,7 +58,7 @@ def train(
         run = train(listed, model, method, progress=progress, **settings)  # type: ignore[arg-type]
     note_skipped(read := as_read(listed))
     if as_json:
-        about = {"run": run.id, "name": run.name, "device": run.refit.device}
+        about = {"run": run.id, "name": run.name, "device": run.refit.device, "methods": run.methods}
         print_json(about | run.scores.to_json() | {"skipped": read.skipped_files()})
     else:
         print(f"Run {run.id}: {run.name}, on the {run.refit.device}\n")
@@ -76,29 +78,60 @@ def predict(
     ],
     data: o.SourceOptions,
     anyway: Annotated[bool, Option("--anyway", help="Name a class for unfamiliar images too.")] = False,
+    unit: Annotated[
+        str, Option(help="image; or slide or patient, for the vote of each one's images.")
+    ] = "image",
+    out: Annotated[Path | None, Option(help="Write the predictions to a .csv or .parquet file.")] = None,
+    same_ids: o.SameIds = False,
     as_json: o.Json = False,
 ) -> None:
     """Apply a run. An image of its own dataset goes to the model that did not train on it."""
     from histotopo.api.training import open_run, predict_paths
-    from histotopo.models.predicting import CANNOT_CHECK
+    from histotopo.errors import require_choice
+    from histotopo.features.export import check_destination, write_table
+    from histotopo.models.predicting import CANNOT_CHECK, pooled
 
     model = open_run(run)
+    require_choice("unit", unit, ("image", "slide", "patient"))
+    if out:
+        check_destination(out, filter(None, (data.labels, data.clinical)))
     with progress_bar() as progress:
-        found = predict_paths(model, images, data.stated, progress=progress)
+        found = predict_paths(model, images, data.stated, same_ids, progress)
     for path, reason in found.unreadable.items():
         note(f"Skipped {path}: {reason}")
     notes = [] if model.familiar else [CANNOT_CHECK]
     for line in notes:
         note(line)
+    skipped = [{"path": path, "reason": reason} for path, reason in found.unreadable.items()]
+    about = {"run": model.id, "skipped": skipped, "notes": notes, "unit": unit}
+    table = found.to_table(anyway) if unit == "image" else pooled(found, unit, anyway)
+    if out:
+        write_table(table, out)
+    if out and not as_json:
+        print(f"{len(table):,} predictions written to {out}.")
+    elif unit == "image":
+        _print_images(found, anyway, as_json, about)
+    elif as_json:
+        shares = table.filter(like="share of ")
+        each = records(shares.set_axis(model.classes, axis=1))
+        rows = records(table.drop(columns=shares.columns))
+        print_json(
+            about
+            | {"predictions": [row | {"probabilities": own} for row, own in zip(rows, each, strict=True)]}
+        )
+    else:
+        print_table([name.capitalize() for name in table], [list(row.values()) for row in records(table)])
+
+
+def _print_images(found: "Predicted", anyway: bool, as_json: bool, about: dict[str, Any]) -> None:
     table = found.table.assign(
         label=found.labels(anyway), fold=found.table["fold"].astype("Int64").replace(-1, None)
     )
     rows = records(table[["path", "label", "standing", "reason", "fold"]])
     if as_json:
         for row, probabilities in zip(rows, found.probabilities.tolist(), strict=True):
-            row["probabilities"] = dict(zip(model.classes, probabilities, strict=True))
-        skipped = [{"path": path, "reason": reason} for path, reason in found.unreadable.items()]
-        print_json({"run": model.id, "predictions": rows, "skipped": skipped, "notes": notes})
+            row["probabilities"] = dict(zip(found.classes, probabilities, strict=True))
+        print_json(about | {"predictions": rows})
         return
     lines = [
         (row["label"], row["label"] and f"{most:.3f}", row["standing"], row["path"], row["reason"] or "")
@@ -107,14 +140,96 @@ def predict(
     print_table(("Prediction", "Probability", "Image is", "Path", ""), lines)
 
 
+def score(
+    run: RunArgument,
+    dataset: o.DatasetArgument,
+    data: o.DatasetOptions,
+    classes: Annotated[
+        list[str] | None,
+        Option(
+            "--map",
+            metavar="THEIRS=OURS",
+            help="The run's class for one of the cohort's. Give it once for each.",
+        ),
+    ] = None,
+    same_ids: o.SameIds = False,
+    as_json: o.Json = False,
+) -> None:
+    """Score a frozen run on another cohort, beside controls that were trained on the run's own."""
+    from histotopo.api.training import open_run
+    from histotopo.errors import InputError
+    from histotopo.features.extraction import as_read
+
+    model = open_run(run)
+    pairs = [pair for each in classes or () for pair in (each.split(",") if each.count("=") > 1 else [each])]
+    if wrong := [pair for pair in pairs if pair.count("=") != 1]:
+        raise InputError(f"--map takes a class of the cohort, = and a class of the run; got {wrong[0]}.")
+    with progress_bar() as progress:
+        listed = data.open(dataset, progress)
+        scores = model.score(
+            listed, dict(pair.split("=") for pair in pairs), same_ids=same_ids, progress=progress
+        )
+    note_skipped(read := as_read(listed))
+    if as_json:
+        about = {"run": model.id, "name": model.name, "device": model.refit.device, "methods": model.methods}
+        print_json(about | scores.to_json() | {"skipped": read.skipped_files()})
+    else:
+        _print_model_scores(scores)
+
+
+def explain(
+    run: RunArgument,
+    image: Annotated[Path, Argument(show_default=False)],
+    out: Annotated[
+        Path | None, Option(help="A .png file of the image under its evidence, or a .npy of the map.")
+    ] = None,
+    target: Annotated[str | None, Option(metavar="CLASS", help="The default is the predicted class.")] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Show where in an image a run's evidence lies."""
+    from histotopo.api.training import open_run
+
+    found = open_run(run).explain(image, target)
+    if out:
+        found.save(out, image)
+    strongest = found.table.loc[found.table["contribution"].abs().nlargest(10).index]
+    if as_json:
+        about = {
+            name: getattr(found, name)
+            for name in ("target", "probability", "standing", "unplaced", "sentence")
+        }
+        print_json(about | {"strongest": records(strongest), "out": out and str(out)})
+    else:
+        print(found.sentence, end="\n\n")
+        print_frame(strongest.astype({"contribution": float}).round(3).rename(columns=str.capitalize))
+
+
 def runs(
     rename: Annotated[tuple[str, str] | None, Option(metavar="RUN NAME", help="Rename a run.")] = None,
     delete: Annotated[str | None, Option(metavar="RUN", help="Delete a run and its models.")] = None,
+    methods: Annotated[str | None, Option(metavar="RUN", help="Print a run's methods paragraph.")] = None,
+    export: Annotated[
+        tuple[str, Path] | None, Option(metavar="RUN FILE", help="Write a run as one file.")
+    ] = None,
+    patients: Annotated[bool, Option("--patients", help="Export patient ids and file names too.")] = False,
+    imported: Annotated[Path | None, Option("--import", metavar="FILE", help="Add an exported run.")] = None,
+    weights: Annotated[
+        str | None, Option(help="The backbone's weights, if an imported run needs them.")
+    ] = None,
     as_json: o.Json = False,
 ) -> None:
-    """List, rename or delete runs."""
+    """List, rename, delete, export or import runs."""
+    from histotopo.api.training import import_run
     from histotopo.models.run_store import delete_run, list_runs, open_run, rename_run
 
+    if methods:
+        text = open_run(methods).methods
+        print_json({"methods": text}) if as_json else print(text)
+        return
+    if export:
+        note(f"Written to {open_run(export[0]).export(export[1], patients=patients)}")
+    if imported:
+        note(f"Imported as {import_run(imported, weights=weights).name}")
     if rename:
         rename_run(open_run(rename[0]), rename[1])
     if delete:
@@ -128,7 +243,7 @@ def runs(
             "name": run.name,
             "split": run.split,
             "balanced_accuracy": round(run.headline["balanced_accuracy"] or 0, 3),
-            "dataset": run.selection.source.path,
+            "dataset": "imported" if run.imported else run.selection.source.path,
         }
         for run in found
     ]

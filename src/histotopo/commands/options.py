@@ -21,8 +21,12 @@ DatasetArgument = Annotated[
 ]
 K = Annotated[int, Option("-k", "--k", min=1, max=1000, help="How many results.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
-Split = Annotated[str | None, Option(help="patient (the default where there are ids), image or given.")]
+Split = Annotated[
+    str | None,
+    Option(help="patient (the default where there are ids), image, given, or a column such as site."),
+]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Of the split and the model.")]
+SameIds = Annotated[bool, Option("--same-ids", help="Equal patient ids in the two cohorts are one person.")]
 Positive = Annotated[str | None, Option(metavar="CLASS", help="The class that sensitivity is of.")]
 
 _dataset = functools.partial(Option, rich_help_panel="Dataset")

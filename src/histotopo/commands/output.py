@@ -36,8 +36,10 @@ def print_frame(table: "pd.DataFrame") -> None:
 
 
 def print_scores(scores: "Scores") -> None:
-    print_frame(scores.table)
-    print()
+    for table in (scores.table, scores.control_table):
+        if len(table):
+            print_frame(table)
+            print()
     for line in filter(None, [scores.cleaning_warning, *scores.sentences]):
         print(line)
 

@@ -10,6 +10,29 @@ from histotopo.commands.output import note_skipped, print_frame, print_json, pri
 from histotopo.watching import progress_bar
 
 
+def differences(
+    dataset: o.DatasetArgument,
+    data: o.DatasetOptions,
+    recipe: o.RecipeOptions,
+    by: Annotated[
+        str, Option(metavar="COLUMN", help="A column of classes, or of numbers such as age.")
+    ] = "label",
+    as_json: o.Json = False,
+) -> None:
+    """Test whether the classes' curves differ, with patients as the unit."""
+    from histotopo.api.concluding import differences
+
+    with progress_bar() as progress:
+        found = differences(data.open(dataset, progress), recipe.method("topoc"), by=by, progress=progress)
+    if as_json:
+        print_json(found.to_json())
+        return
+    print(found.sentence, *found.notes, sep="\n")
+    if found.ranges:
+        print()
+        print_frame(found.table.rename(columns=str.capitalize))
+
+
 def reproduce(
     dataset: o.DatasetArgument,
     data: o.DatasetOptions,

@@ -1,6 +1,7 @@
 """How a dataset was chosen: all that a job or a run needs to open it again."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -71,6 +72,11 @@ class Selection:
     @property
     def follows_predictions(self) -> bool:
         return any(each.after_predictions for each in self.decisions)
+
+    @property
+    def filtered_by(self) -> list[str]:
+        """The columns that its conditions name. Their values could be ids."""
+        return list(dict.fromkeys(re.split("[=<>!≥≤≠]", each)[0].strip() for each in self.where))
 
     @property
     def uncleaned(self) -> "Selection":

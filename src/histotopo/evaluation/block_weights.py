@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 _STEPS = 5
+_MOST_FOR_GRID = 5  # blocks
 
 
 def choose_weights(
@@ -17,17 +18,27 @@ def choose_weights(
     many candidates is mostly luck, so the lead is held against its standard error over patients.
     """
     start = np.divide(default, sum(default))
-    grid = [
-        np.divide(each, _STEPS)
-        for each in product(range(_STEPS + 1), repeat=len(start))
-        if sum(each) == _STEPS
-    ]
     base = score_rows(start)
-    gains = [score_rows(weights) - base for weights in grid]
-    best = int(np.argmax([gain.mean() for gain in gains]))
-    lead, patients = gains[best].mean(), np.unique(groups, return_inverse=True)[1]
+    chosen = (_on_grid if len(start) <= _MOST_FOR_GRID else _step_by_step)(len(start), score_rows)
+    gain = score_rows(chosen) - base
+    lead, patients = gain.mean(), np.unique(groups, return_inverse=True)[1]
     if lead <= 0 or not patients.max():
         return start
-    spread = np.bincount(patients, gains[best] - lead) / len(patients)
+    spread = np.bincount(patients, gain - lead) / len(patients)
     variance = (spread**2).sum() * len(spread) / (len(spread) - 1)
-    return start + (grid[best] - start) * lead**2 / (lead**2 + variance)
+    return start + (chosen - start) * lead**2 / (lead**2 + variance)
+
+
+def _on_grid(blocks: int, score_rows: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    grid = (
+        np.divide(each, _STEPS) for each in product(range(_STEPS + 1), repeat=blocks) if sum(each) == _STEPS
+    )
+    return max(grid, key=lambda weights: score_rows(weights).mean())
+
+
+def _step_by_step(blocks: int, score_rows: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Each step goes to the block that helps most, as in Caruana's ensemble selection."""
+    steps = np.zeros(blocks)
+    for _ in range(2 * _STEPS):
+        steps = max(steps + np.eye(blocks), key=lambda each: score_rows(each / each.sum()).mean())
+    return steps / steps.sum()

@@ -1,7 +1,7 @@
 """A model's or a search's scores as they are reported: with intervals, chance, controls and their basis."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Any, Self
 
@@ -15,6 +15,9 @@ from histotopo.evaluation.retrieval import search_titles
 from histotopo.evaluation.splits import FLATTERED, Basis
 from histotopo.words import number, plural, shares_in_words, span
 
+# In the titles of what a run is held against, besides its controls.
+BACKBONE_ALONE, WITH_TOPOLOGY = "Backbone alone", " with topology"
+
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Scores:
@@ -25,6 +28,8 @@ class Scores:
     basis: Basis
     resampled: str  # such as "23 patients"
     controls: dict[str, Estimates] = field(default_factory=dict)  # by title
+    # By the title of a control or of the backbone: its scores, and those with the topology beside it.
+    additions: dict[str, tuple[Estimates, Estimates]] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)  # of a blend's blocks
     uncleaned: Estimates | None = None  # without the decisions that were made on predictions
 
@@ -63,9 +68,57 @@ class Scores:
         )
 
     @property
+    def differences(self) -> dict[str, Estimates]:
+        """Its own scores minus each control's, on the same rows."""
+        return {title: self.estimates.minus(each) for title, each in self.controls.items()}
+
+    @property
+    def topology_adds(self) -> dict[str, Estimates]:
+        return {title: after.minus(before) for title, (before, after) in self.additions.items()}
+
+    @property
+    def control_table(self) -> pd.DataFrame:
+        """The headline score of all that it is held against, as text."""
+        name, heading = next(iter(self.titles.items()))
+        others = self.controls | {title: before for title, (before, _) in self.additions.items()}
+        adds = self.topology_adds
+        return pd.DataFrame(
+            {
+                "Without topology": title,
+                heading: f"{number(each[name])} ({span(each.intervals[name])})",
+                "This one's lead": _gap(self.estimates.minus(each), name),
+            }
+            | ({"Topology adds to it": _gap(adds[title], name) if title in adds else ""} if adds else {})
+            for title, each in others.items()
+        )
+
+    @property
+    def verdict(self) -> str:
+        """How it came out against the best control, and what topology adds; or nothing, without controls."""
+        if not self.controls:
+            return ""
+        name = next(iter(self.titles))
+        best = max(self.controls, key=lambda title: self.controls[title][name] or 0)
+        lead = self.estimates.minus(self.controls[best])
+        how = _by_side(lead, name, "better than", "worse than", "not clearly better or worse than")
+        clauses = [f"It is {how} the best control, {best.lower()}: {_gap(lead, name)}"]
+        for title, gain in self.topology_adds.items():
+            verb = _by_side(gain, name, "adds to", "takes from", "adds nothing certain to")
+            whom = (
+                "the backbone"
+                if title == BACKBONE_ALONE
+                else "that control"
+                if title == best
+                else title.lower()
+            )
+            clauses.append(f"topology {verb} {whom}: {_gap(gain, name)}")
+        return f"{'; '.join(clauses)}."
+
+    @property
     def sentences(self) -> list[str]:
         """What a reader has to know of the scores."""
         words = [f"Split: {self.basis.description}. The 95% intervals are over {self.resampled}."]
+        words += [self.verdict] if self.controls else []
         if self.weights:
             words.append(f"Weights: {shares_in_words(self.weights)}.")
         return [*words, *self.basis.sentences]
@@ -87,7 +140,12 @@ class Scores:
                 **self.estimates.to_json(),
                 "resampled": self.resampled,
                 "chances": self.chances,
-                "controls": self.controls,
+                "controls": {
+                    title: each.to_json() | {"difference": self.estimates.minus(each)}
+                    for title, each in self.controls.items()
+                },
+                "topology_adds": self.topology_adds,
+                "verdict": self.verdict or None,
                 **({"weights": self.weights} if self.weights else {}),
                 **({"uncleaned": self.uncleaned} if self.basis.follows_predictions else {}),
             }
@@ -101,6 +159,16 @@ class Scores:
     def _repr_html_(self) -> str:
         words = " ".join(filter(None, [self.cleaning_warning, *self.sentences]))
         return f"{self.table.to_html(index=False)}<p>{escape(words)}</p>"
+
+
+def _gap(difference: Estimates, name: str) -> str:
+    gap, ends = difference[name], difference.intervals[name]
+    return "–" if gap is None else f"{gap:+.3f}" + (f" ({ends[0]:+.2f} to {ends[1]:+.2f})" if ends else "")
+
+
+def _by_side(difference: Estimates, name: str, above: str, below: str, unclear: str) -> str:
+    low, high = difference.intervals[name] or (0, 0)
+    return above if low > 0 else below if high < 0 else unclear
 
 
 @dataclass(frozen=True)
@@ -158,7 +226,19 @@ class ModelScores(Scores):
     votes: list[Votes]
 
     @classmethod
-    def of(cls, predictions: Predictions, labelled: pd.DataFrame, **more: Any) -> Self:
+    def of(
+        cls, predictions: Predictions, labelled: pd.DataFrame, compared: Mapping[str, np.ndarray], **more: Any
+    ) -> Self:
+        """`compared` has the probabilities of all that the model is held against, by title."""
+        others = {
+            title: replace(predictions, probabilities=each).estimates for title, each in compared.items()
+        }
+        additions = {}
+        for title in [each for each in others if each.endswith(WITH_TOPOLOGY)]:
+            control = title.removesuffix(WITH_TOPOLOGY)
+            additions[control] = others[control], others.pop(title)
+        if BACKBONE_ALONE in others:
+            additions[BACKBONE_ALONE] = others.pop(BACKBONE_ALONE), predictions.estimates
         votes = (Votes.of(predictions, unit, labelled) for unit in ("patient", "slide"))
         return cls(
             predictions=predictions,
@@ -166,7 +246,8 @@ class ModelScores(Scores):
             chances=predictions.chance(predictions.positive),
             resampled=predictions.resampling.in_words,
             votes=list(filter(None, votes)),
-            **more,
+            additions=additions,
+            **{"controls": others} | more,
         )
 
     @property

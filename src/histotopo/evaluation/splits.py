@@ -4,15 +4,17 @@ import hashlib
 import warnings
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from histotopo.datasets.conditions import NO_VALUE
 from histotopo.datasets.dataset import Dataset, natural_order
 from histotopo.datasets.folds import COLUMN
+from histotopo.datasets.labels import EXTRA, tidied
 from histotopo.datasets.patients import patient_noun
 from histotopo.errors import InputError, require_choice
 from histotopo.evaluation.groups import codes, independent_groups, pictures
@@ -26,6 +28,8 @@ SPLITS = {
 FLATTERED = "Images were left out or relabelled after looking at predictions, which flatters these scores."
 FOLDS = 5
 FEW_PATIENTS = 5
+_MOST_FOLDS = 10  # of a split by a column
+_MOST_VALUES = 30  # of a column that is offered for that
 FOLD_COLUMN = rf"^{COLUMN}\d+$"
 
 Rows = NDArray[np.intp]
@@ -107,14 +111,29 @@ def available_splits(table: pd.DataFrame) -> list[str]:
     """The default comes first."""
     given = table["split"].nunique() > 1 or not table.filter(regex=FOLD_COLUMN).empty
     possible = {"patient": table["patient"].count(), "given": given, "image": True}
-    return [name for name in possible if possible[name]]
+    return [name for name in possible if possible[name]] + [
+        name
+        for name in _columns(table)
+        if name not in SPLITS and 1 < table[_columns(table)[name]].nunique() <= _MOST_VALUES
+    ]
+
+
+def _columns(table: pd.DataFrame) -> dict[str, str]:
+    """Those that can be held out, each with its name in the table."""
+    return {name.removeprefix(EXTRA): name for name in table if name.startswith(EXTRA) or name == "slide"}
+
+
+def split_title(name: str) -> str:
+    return SPLITS.get(name, f"Each {name} held out")
 
 
 def make_split(table: pd.DataFrame, name: str | None = None, seed: int = 0) -> Split:
     """Copies stay on one side, as far as `table` knows of them: see `Features.with_copies`."""
     name = name or available_splits(table)[0]
-    require_choice("split", name, SPLITS)
-    if name not in available_splits(table):
+    offered = [*SPLITS, *_columns(table)]
+    name = next((each for each in [name, *offered] if each in offered and each.lower() == name.lower()), name)
+    require_choice("split", name, dict.fromkeys(offered))
+    if name in SPLITS and name not in available_splits(table):
         lack = "patient ids" if name == "patient" else "train and test folders, split column or fold files"
         raise InputError(
             f"This dataset has no {lack}, so the {name} split cannot be made. Use the image split."
@@ -124,7 +143,8 @@ def make_split(table: pd.DataFrame, name: str | None = None, seed: int = 0) -> S
     if (found := labelled["label"].unique()).size < 2:
         has = f"only one class, {found[0]}" if len(found) else "no labels"
         raise InputError(f"This dataset has {has}. Training and scoring need at least two classes.")
-    maker = {"patient": _by_patient, "image": _by_image, "given": _as_given}[name]
+    makers = {"patient": _by_patient, "image": _by_image, "given": _as_given}
+    maker = makers.get(name, partial(_by_column, name))
     folds = _without_copies_in_training(maker(labelled, seed, log), pictures(table), log)
     used = table["label"].iloc[np.concatenate([part for fold in folds for part in fold])]
     classes = sorted(used.unique(), key=natural_order)
@@ -204,6 +224,30 @@ def _by_image(table: pd.DataFrame, seed: int, log: _Log) -> list[Fold]:
     return [Fold(*(table.index[table["copy"].isin(part)].to_numpy() for part in parts))]
 
 
+def _by_column(name: str, table: pd.DataFrame, seed: int, log: _Log) -> list[Fold]:
+    """Each value is scored in turn; or of many, a fifth. A scored patient's other images do not train."""
+    column = _columns(table)[name]
+    table = log.without(
+        table, table[column].isna() | table[column].str.casefold().isin(NO_VALUE), f"no {name}"
+    )
+    values, people = codes(tidied(table[[column]])[column]), codes(table["patient"])
+    if len(np.unique(values)) < 2:
+        raise InputError(f"Holding out each {name} needs at least two of them among the labelled images.")
+    if values.max() < _MOST_FOLDS:
+        tests = [np.flatnonzero(values == each) for each in range(values.max() + 1)]
+    else:
+        tests = [fold.test for fold in patient_folds(codes(table["label"]), values, seed)]
+    folds = [Fold(np.flatnonzero(~np.isin(people, people[test])), test) for test in tests]
+    if not all(len(fold.train) for fold in folds):
+        raise InputError(
+            f"One {name} has images of every {patient_noun(table)}, so no one would be left to train on."
+        )
+    if spanning := int((pd.Series(values).groupby(people).nunique() > 1).sum()):
+        who = plural(spanning, patient_noun(table))
+        log.notes.append(f"With more than one {name}, and so kept out of training wherever scored: {who}.")
+    return [Fold(*(table.index.to_numpy()[part] for part in fold)) for fold in folds]
+
+
 def _as_given(table: pd.DataFrame, seed: int, log: _Log) -> list[Fold]:
     official = table.filter(regex=FOLD_COLUMN)
     given = table["split"]
@@ -234,9 +278,11 @@ def describe_split(table: pd.DataFrame, name: str, folds: list[Fold]) -> str:
         words = [f"{held_out}, {len(folds)} folds"]
     elif name == "image":
         words = ["by image, 70:30"]
+    elif name != "given":
+        words = [f"each {name} held out, {len(folds)} folds"]
     else:
         words = ["the dataset's own" if len(folds) == 1 else f"the dataset's own, {len(folds)} folds pooled"]
-    if both or (name != "patient" and patients.count()):
+    if both or (name in ("image", "given") and patients.count()):
         words.append(f"{len(both):,} of {patients.nunique():,} {noun}s are on both sides")
     if name != "patient" and (noun == "slide" or not patients.count()):
         words.append("patients unknown")

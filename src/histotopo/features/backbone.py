@@ -21,6 +21,7 @@ from histotopo.workspace.cached_arrays import CachedArrays
 
 EMBEDDING = "vit_small_patch14_dinov2.lvd142m"
 INPUT_SIDE = 224
+LOCAL = "local-dir:"
 
 Precision = Literal["float32", "bfloat16", "float16"]
 
@@ -49,6 +50,11 @@ class Backbone(Block, Measure):
     @property
     def measures(self) -> Sequence[Measure]:
         return [replace(self, standardise=Backbone.standardise, distance=Backbone.distance)]
+
+    @property
+    def title(self) -> str:
+        """Its name, without any path of this computer."""
+        return f"{LOCAL}{Path(self.name).name}" if self.name.startswith(LOCAL) else self.name
 
     @property
     def weights_id(self) -> str:

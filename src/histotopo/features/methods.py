@@ -60,6 +60,17 @@ def backbone_of(method: Method) -> Backbone | None:
     return next((block for _, block, _ in method.parts if isinstance(block, Backbone)), None)
 
 
+def with_topology(base: Method, method: Method) -> Method:
+    """`base` beside the topological blocks of `method`, each side with half the weight."""
+    sides = base.parts, [part for part in method.parts if part.block.topological]
+    parts = [
+        Part(f"{side} {part.name}".strip(), part.block, part.weight / sum(each.weight for each in own) / 2)
+        for side, own in zip(("control", "topology"), sides, strict=True)
+        for part in own
+    ]
+    return TEXTURE.with_parts(parts)
+
+
 def block_weights(method: Method, weights: Any) -> dict[str, float]:
     """By the blocks' names. A single block has none."""
     return {part.name: float(weight) for part, weight in zip(method.parts, weights, strict=True) if part.name}

@@ -155,5 +155,6 @@ def _differences(method: Method, other: Method) -> list[str]:
                 if isinstance(value, tuple)
                 else value
             )
+            shown = method.title if isinstance(method, Backbone) and field == "name" else shown
             words.append(f"{field.removeprefix('threshold_')} {shown}".removeprefix("name "))
     return list(dict.fromkeys(words))

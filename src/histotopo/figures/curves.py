@@ -57,6 +57,26 @@ def bands_figure(
     )
 
 
+def with_ranges(drawn: go.Figure, recipe: Recipe, ranges: Sequence[dict[str, Any]]) -> go.Figure:
+    """Shade the stretches of a band's one curve where a test found that the classes differ."""
+    x = grid_points(recipe)
+    inside, half = np.zeros(len(x), bool), (x[1] - x[0]) / 2
+    for each in ranges:
+        if each["curve"] == recipe.curves[0].name:
+            inside |= (x > each["from"] - half) & (x < each["to"] + half)
+    look = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "line": {"width": 0}}
+    drawn.layout.shapes = [
+        look
+        | {
+            "x0": max(x[0], x[start] - half),
+            "x1": min(x[-1], x[end - 1] + half),
+            "fillcolor": faded(NEUTRAL, 0.18),
+        }
+        for start, end in np.flatnonzero(np.diff(np.r_[False, inside, False])).reshape(-1, 2)
+    ]
+    return drawn
+
+
 def _fill(x: np.ndarray, band: Band, colour: str) -> dict[str, Any]:
     name = literal(band.name)
     return {

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 
 from histotopo.datasets.tiles import Slide
 from histotopo.figures.style import figure, literal, targets
-from histotopo.images.thumbnail import BOX_COLOUR, data_url
+from histotopo.images.thumbnail import BOX_COLOUR, data_url, thumbnail
 
 _BARE = {"visible": False}
 
@@ -61,6 +61,22 @@ def box_figure(jpeg: bytes, width: int, height: int, corner: tuple[int, int], si
         dragmode="select",
         selectdirection="any",
     )
+
+
+def under_evidence(rgb: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    """The tissue in gray, tinted orange where it speaks for a class and blue where against."""
+    strength = np.abs(evidence) / max(float(np.quantile(np.abs(evidence), 0.98)), 1e-12)
+    tint, share = np.where(evidence[..., None] > 0, (255, 140, 0), (0, 120, 255)), 0.7 * strength.clip(0, 1)
+    return ((1 - share)[..., None] * rgb.mean(axis=2, keepdims=True) + share[..., None] * tint).astype(
+        np.uint8
+    )
+
+
+def evidence_figure(rgb: np.ndarray, evidence: np.ndarray, sentence: str) -> go.Figure:
+    height, width = evidence.shape
+    picture = thumbnail(under_evidence(rgb, evidence), 1600)
+    drawn = _over(picture, width, height, [targets([0, width], [0, height], 1)], 480)
+    return drawn.update_layout(title={"text": literal(sentence), "font": {"size": 13}}, margin_t=40)
 
 
 def heat_figure(

@@ -23,6 +23,7 @@ from histotopo.figures.style import (
 )
 
 _MOST_POINTS = 400
+CALIBRATION = "On the dotted line, the model is right as often as it says. A larger point holds more images."
 
 
 def confusion_figure(
@@ -118,6 +119,22 @@ def tradeoff_figure(predictions: Predictions, colours: Colours, roc: bool) -> go
         ("False alarms (1 − specificity)", "Sensitivity") if roc else ("Sensitivity (recall)", "Precision")
     )
     return figure(traces, *titles, 400, xaxis={"range": [-0.01, 1.01]}, yaxis={"range": [0, 1.02]})
+
+
+def calibration_figure(bins: pd.DataFrame, positive: str | None) -> go.Figure:
+    points = _line("this run", bins["predicted"].to_numpy(), bins["observed"].to_numpy(), ACCENT) | {
+        "mode": "lines+markers",
+        "marker": {"size": (5 + 15 * np.sqrt(bins["images"] / bins["images"].max())).tolist()},
+        "customdata": bins[["images"]].to_numpy(),
+        "meta": ["Images"],
+        "hovertemplate": "%{customdata[0]} images: %{y:.2f} at %{x:.2f}<extra></extra>",
+    }
+    x = "Probability of its answer" if positive is None else f"Probability of {literal(positive)}"
+    y = "Share that is right" if positive is None else f"Share that is {literal(positive)}"
+    ends = {"range": [-0.03, 1.03]}
+    return figure(
+        [points, _line("calibrated", [0, 1], [0, 1], NEUTRAL, "dot")], x, y, 370, xaxis=ends, yaxis=ends
+    )
 
 
 def loss_figure(losses: Mapping[str, Sequence[float]], model: str) -> go.Figure:

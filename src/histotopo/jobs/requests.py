@@ -72,6 +72,19 @@ def _controls(request: Request, progress: Progress) -> Request:
     return {}
 
 
+def scoring_job(run: Run, data: Dataset, classes: dict[str, str], same_ids: bool) -> Job:
+    return _job("score", data.selection, data=data.version, run=run.id, classes=classes, same_ids=same_ids)
+
+
+def _score(request: Request, progress: Progress) -> Request:
+    from histotopo.models.run_store import open_run
+
+    open_run(request["run"]).score(
+        _dataset(request), request["classes"], same_ids=request["same_ids"], progress=progress
+    )
+    return {}
+
+
 def evaluation_job(selection: Selection, features: Features, methods: Iterable[Method], split: str) -> Job:
     return _job(
         "evaluate",
@@ -194,6 +207,7 @@ KINDS = {
     "extract": Kind("Extraction", _extract),
     "train": Kind("Training", _train, resumes=False),
     "controls": Kind("Scoring the controls", _controls),
+    "score": Kind("Scoring another cohort", _score),
     "evaluate": Kind("Evaluation", _evaluate, small=True),
     "map": Kind("UMAP", _map, small=True, resumes=False),
     "predict": Kind("Prediction", _predict, resumes=False),

@@ -13,6 +13,7 @@ from histotopo.models.settings import Details, Examples, Fitted, Inputs, OnLoss,
 from histotopo.progress import cores
 
 TREES = 300
+LEAST_ROWS_FOR_GPU = 10_000  # with fewer, the folds side by side on the cores are as quick
 _PAPER = {"max_depth": 5, "learning_rate": 0.05, "subsample": 0.9, "colsample_bytree": 0.9}
 
 
@@ -26,9 +27,13 @@ def best_device() -> str:
     return json.loads(booster.save_config())["learner"]["generic_param"]["device"]
 
 
-def at_once(settings: Training) -> int:
+def _device(rows: int) -> str:
+    return best_device() if rows >= LEAST_ROWS_FOR_GPU else "cpu"
+
+
+def at_once(rows: int) -> int:
     """A fold to a core: within one fit, threads mostly wait for each other."""
-    return cores() if best_device() == "cpu" else 1
+    return cores() if _device(rows) == "cpu" else 1
 
 
 class _Watcher(xgboost.callback.TrainingCallback):
@@ -47,7 +52,8 @@ class _Watcher(xgboost.callback.TrainingCallback):
 
 
 def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
-    vectors, device = examples.inputs.vectors, "CPU" if best_device() == "cpu" else "GPU (CUDA)"
+    vectors, chosen = examples.inputs.vectors, _device(len(examples.labels))
+    device = "CPU" if chosen == "cpu" else "GPU (CUDA)"
     kept, threads = np.arange(vectors.shape[1]), examples.threads
     selects = settings.features < len(kept)
     watcher = _Watcher(on_loss, device, TREES * (1 + selects))
@@ -55,7 +61,7 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
         **_PAPER,
         "max_bin": settings.bins,
         "seed": settings.seed,
-        "device": best_device(),
+        "device": chosen,
         "nthread": threads,
     }
     if examples.classes > 2:
@@ -100,6 +106,13 @@ def contributions(model: bytes, vectors: np.ndarray, target: int) -> np.ndarray:
     out = np.zeros(vectors.shape)
     out[:, kept] = (shares[:, target] if shares.ndim == 3 else shares * (1 if target else -1))[:, :-1]
     return out
+
+
+def margins(model: bytes, vectors: np.ndarray, target: int) -> np.ndarray:
+    """The sums of `contributions`, but for a constant."""
+    booster, kept = _load(model)
+    found = booster.predict(xgboost.DMatrix(vectors[:, kept], nthread=1), output_margin=True)
+    return found[:, target] if found.ndim == 2 else found * (1 if target else -1)
 
 
 def _load(model: bytes) -> tuple[xgboost.Booster, list[int]]:

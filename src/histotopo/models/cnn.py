@@ -7,7 +7,7 @@ from histotopo.models.settings import Examples, Fitted, Inputs, OnLoss, Training
 from histotopo.progress import Step
 
 
-def at_once(settings: Training) -> int:
+def at_once(rows: int) -> int:
     return 1
 
 

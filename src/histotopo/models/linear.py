@@ -16,7 +16,7 @@ _INNER_FOLDS = 4
 _DIRECTIONS = 32
 
 
-def at_once(settings: Training) -> int:
+def at_once(rows: int) -> int:
     """How many folds are fitted side by side."""
     return cores()
 
@@ -41,7 +41,14 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
         )
         fitted = present[-len(regression.coef_) :]
         slopes[fitted], intercepts[fitted] = regression.coef_ * scaling.factor, regression.intercept_
-    model = safetensors.numpy.save({"centre": scaling.centre, "slopes": slopes, "intercepts": intercepts})
+    model = safetensors.numpy.save(
+        {
+            "centre": scaling.centre,
+            "slopes": slopes,
+            "intercepts": intercepts,
+            "deviations": vectors.std(axis=0),
+        }
+    )
     return Fitted(model, Details("CPU", weights=(weights / weights.sum()).tolist()))
 
 
@@ -55,10 +62,19 @@ def contributions(model: bytes, vectors: np.ndarray, target: int) -> np.ndarray:
     return (vectors - safetensors.numpy.load(model)["centre"]) * coefficients(model)[target]
 
 
+def margins(model: bytes, vectors: np.ndarray, target: int) -> np.ndarray:
+    return contributions(model, vectors, target).sum(axis=1)
+
+
 def coefficients(model: bytes) -> np.ndarray:
     """(classes, features): each class against the mean of the others."""
     slopes = safetensors.numpy.load(model)["slopes"]
     return (slopes - slopes.mean(axis=0)) * len(slopes) / (len(slopes) - 1)
+
+
+def standardised_coefficients(model: bytes) -> np.ndarray:
+    """For a standard deviation of each feature; or for one unit, in format 1, which kept no deviations."""
+    return coefficients(model) * safetensors.numpy.load(model).get("deviations", 1)
 
 
 def _weigh(examples: Examples, scaling: Scaling, default: np.ndarray, folds: list[Fold]) -> np.ndarray:

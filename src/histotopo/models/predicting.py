@@ -12,9 +12,9 @@ import pandas as pd
 
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.opening import open_source
-from histotopo.datasets.patients import known_to
-from histotopo.errors import InputError, UnreadableImage
-from histotopo.evaluation.classification import decided
+from histotopo.datasets.patients import known_to, public_id
+from histotopo.errors import InputError, UnreadableImage, require_choice
+from histotopo.evaluation.classification import Predictions, decided
 from histotopo.features.appearance import appearance
 from histotopo.features.entries import pixel_digest
 from histotopo.features.extraction import extract
@@ -27,7 +27,6 @@ from histotopo.models.trial import learner
 from histotopo.progress import Progress, Step, silent
 from histotopo.topology.sample import Sample
 from histotopo.workspace.cached_arrays import CachedArrays
-from histotopo.workspace.registry import all_entries
 
 HELD_OUT, SEEN, PATIENT_SEEN, NEW, UNFAMILIAR = (
     "held out",
@@ -68,6 +67,31 @@ class Predicted:
         return table
 
 
+def pooled(predicted: Predicted, unit: str, anyway: bool = False) -> pd.DataFrame:
+    """A row for each patient or slide, with the share of its images that each class got.
+
+    Unfamiliar images are counted, and have no vote unless `anyway`. Where they are the most, there is no
+    label.
+    """
+    require_choice("unit", unit, ("patient", "slide"))
+    table = predicted.table
+    if unit not in table or not table[unit].count():
+        raise InputError(
+            f"These images have no {unit} ids. Give their folder, with a table of ids (--labels)."
+        )
+    strange = table["standing"] == UNFAMILIAR
+    found = strange.groupby(table[unit], dropna=False).agg(images="size", unfamiliar="sum")
+    voters = Predictions(table[[unit]].assign(label=None), predicted.probabilities, predicted.classes)
+    votes = voters.take(np.flatnonzero(anyway | ~strange)).pooled(unit)
+    shares = pd.DataFrame(votes.probabilities, votes.table[unit], votes.classes)
+    order = [SEEN, HELD_OUT, PATIENT_SEEN, NEW, UNFAMILIAR]
+    worst = table["standing"].map(order.index).groupby(table[unit], dropna=False).min().map(order.__getitem__)
+    found.insert(0, "standing", worst.mask(2 * found["unfamiliar"] > found["images"], UNFAMILIAR))
+    found.insert(0, "label", shares.idxmax(axis=1).astype("str"))
+    found["label"] = found["label"].where(anyway | (found["standing"] != UNFAMILIAR))
+    return found.join(shares.round(4).add_prefix("share of ")).rename_axis(unit).reset_index()
+
+
 def joined(parts: Sequence[Predicted]) -> Predicted:
     return Predicted(
         pd.concat([each.table for each in parts if len(each.table)] or [parts[0].table], ignore_index=True),
@@ -86,8 +110,7 @@ def predict(
     skip: bool = False,
 ) -> Predicted:
     """A dataset goes through the cache. With `skip`, so does a list go on past a file that cannot be read."""
-    if run.settings.weights_ids != run.weights_ids:
-        raise InputError("The backbone's weights have changed since this run was trained.")
+    require_same_weights(run)
     if isinstance(images, Dataset):
         return predict_features(
             run, Features(extract(images, run.settings.methods, progress)), same_ids, progress
@@ -113,6 +136,11 @@ def predict(
     return replace(joined(parts), unreadable=unreadable)
 
 
+def require_same_weights(run: Run) -> None:
+    if run.settings.weights_ids != run.weights_ids:
+        raise InputError("The backbone's weights have changed since this run was trained.")
+
+
 def inputs_of(run: Run, samples: Sequence[Sample]) -> Inputs:
     settings = run.settings
     pixels = np.stack(list(map(settings.maps.compute, samples))) if settings.model == "topoc-cnn" else None
@@ -124,6 +152,7 @@ def predict_samples(run: Run, paths: Sequence[str | None], samples: Sequence[Sam
     table = pd.DataFrame(
         {"path": paths, "name": [Path(path or "").name for path in paths], "patient": None}, dtype="str"
     )
+    table["patient"] = pd.Series(map(public_id, table["name"]), dtype="str")
     appearances = np.array([appearance(each.trimmed().rgb) for each in samples])
     return _predicted(run, table, inputs_of(run, samples), appearances, _known_patients(run, table, False))
 
@@ -148,10 +177,7 @@ def predict_features(
 def _known_patients(run: Run, table: pd.DataFrame, same_ids: bool) -> np.ndarray:
     """Whether each image's patient was in the run. For a file in the run's own dataset, that dataset says."""
     known = known_to(run.rows, table, same_ids).notna()
-    source = next(
-        (each.source for each in all_entries() if run.selection.source.path in each.earlier),
-        run.selection.source,
-    )
+    source = run.source
     if "stamp" in table:
         paths = table["path"]
     else:
@@ -217,10 +243,3 @@ class SlidePredictions:
 
 def slide_predictions(run: Run, dataset: Dataset, slide: str) -> SlidePredictions:
     return SlidePredictions(run, dataset.select(where=f"slide={slide}"))
-
-
-def contributions(run: Run, sample: Sample, predicted: Predicted) -> np.ndarray:
-    """What each feature added to one image's likeliest class, by the model that made the prediction."""
-    fold, target = int(predicted.table["fold"].iloc[0]), int(predicted.probabilities[0].argmax())
-    model = run.model(None if fold < 0 else fold)
-    return learner(run.settings).contributions(model, inputs_of(run, [sample]).vectors, target)[0]

@@ -2,13 +2,16 @@
 
 import hashlib
 import io
+import os
+import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,7 +19,7 @@ import pandas as pd
 from histotopo.datasets.dataset import Dataset, natural_order
 from histotopo.datasets.opening import open_selection
 from histotopo.datasets.patients import STAND_IN, with_one_id_each
-from histotopo.datasets.selection import Selection
+from histotopo.datasets.selection import Selection, Source
 from histotopo.errors import InputError
 from histotopo.evaluation.classification import Predictions
 from histotopo.evaluation.intervals import Estimates
@@ -27,6 +30,11 @@ from histotopo.features.familiarity import Familiar
 from histotopo.features.methods import block_weights
 from histotopo.models.settings import Details, Training
 from histotopo.progress import Progress
+from histotopo.workspace.registry import all_entries, entry_for
+
+if TYPE_CHECKING:
+    from histotopo.models.evidence import Evidence
+    from histotopo.models.other_cohort import CohortScores
 
 PREDICTIONS, ROWS, CONTROLS = "predictions.parquet", "rows.parquet", "controls.parquet"
 APPEARANCES, UNCLEANED = "appearances.parquet", "uncleaned.parquet"
@@ -90,6 +98,7 @@ class Run:
     headline: dict[str, float | None]  # the scores that no choice of a positive class changes
     files: dict[str, str]  # with their checksums
     bare_controls: dict[str, Estimates]  # format 1 kept their scores, and not their predictions
+    imported: bool  # from a colleague's file, so that its dataset is not here
     _scores: dict[str | None, ModelScores] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -120,6 +129,7 @@ class Run:
             versions=record["versions"],
             headline=headline(record["scores"]),
             files=record["files"],
+            imported=record.get("imported", False),
             bare_controls={
                 title: Estimates(headline(scores), dict.fromkeys(headline(scores)))
                 for title, scores in record.get("controls", {}).items()
@@ -149,13 +159,56 @@ class Run:
             settings.seed and f"seed {settings.seed}",
             *selection.where,
             selection.decisions and "cleaned",
+            self.imported and "imported",
             f"{self.created.astimezone():%d %b %H:%M:%S}",
         )
         return " · ".join(str(part) for part in parts if part)
 
+    @property
+    def anonymous_name(self) -> str:
+        """Its name, unless that holds an id, its dataset's name, or anything that looks like an id."""
+        source = self.selection.source
+        known = [*self.rows["patient"].dropna().unique(), Path(source.path).name, entry_for(source).name]
+        telling = re.search(r"\d{3}", self.name) or any(
+            each.casefold() in self.name.casefold() for each in known
+        )
+        return self.settings.title if telling else self.name
+
     def dataset(self) -> Dataset:
         """The images that it was trained on, with the decisions of that time, as they are on disk now."""
-        return open_selection(self.selection)
+        if self.imported:
+            raise InputError("This run was imported, so its images are not here.")
+        return open_selection(replace(self.selection, source=self.source))
+
+    @property
+    def source(self) -> Source:
+        """Where its dataset is now."""
+        own = self.selection.source
+        return next((each.source for each in all_entries() if own.path in each.earlier), own)
+
+    @property
+    def is_explained(self) -> bool:
+        return self.settings.model != "topoc-cnn"
+
+    @property
+    def methods(self) -> str:
+        """A paragraph for a paper: the cohort, exclusions, recipe, model, split, scores and versions."""
+        from histotopo.models.methods_text import run_methods
+
+        return run_methods(self)
+
+    def coefficients(self) -> pd.DataFrame:
+        """Of the model `auto`: for each feature, what a standard deviation of it adds to each class's
+        log-odds."""
+        from histotopo.features.measures import features_in_words
+        from histotopo.models.linear import standardised_coefficients
+
+        if self.settings.model != "auto":
+            raise InputError("Only the model auto has coefficients.")
+        names = features_in_words(self.settings.method, self.widths)
+        return pd.DataFrame(
+            standardised_coefficients(self.model(None)).T, names.rename("feature"), self.classes
+        )
 
     def read(self, name: str) -> bytes:
         """One of its files, exactly as it was written."""
@@ -167,7 +220,7 @@ class Run:
             f"Run {self.id} is damaged: {name} is missing or changed. Delete it and train again."
         )
 
-    def _table(self, name: str) -> pd.DataFrame:
+    def table(self, name: str) -> pd.DataFrame:
         table = pd.read_parquet(io.BytesIO(self.read(name)))
         if "patient" not in table:
             return table
@@ -176,7 +229,7 @@ class Run:
         return with_one_id_each(table)
 
     def _predictions(self, name: str, classes: list[str] | None = None) -> Predictions:
-        table = self._table(name)
+        table = self.table(name)
         probabilities = table.filter(like="probability_")
         classes = classes or sorted(table["label"].unique(), key=natural_order)
         return Predictions(table.drop(columns=probabilities.columns), probabilities.to_numpy(), classes)
@@ -189,25 +242,25 @@ class Run:
     @cached_property
     def rows(self) -> pd.DataFrame:
         """Every image that it used, with whether each fold trained on it."""
-        return self._table(ROWS)
+        return self.table(ROWS)
 
     @cached_property
     def familiar(self) -> Familiar | None:
         """What its training images look like. Runs of format 1 did not keep that."""
         if self.unfamiliar_beyond is None:
             return None
-        return Familiar(self._table(APPEARANCES).to_numpy(), self.unfamiliar_beyond)
+        return Familiar(self.table(APPEARANCES).to_numpy(), self.unfamiliar_beyond)
 
     @property
     def awaits_controls(self) -> bool:
-        return CONTROLS not in self.files and not self.bare_controls
+        return not (CONTROLS in self.files or self.bare_controls or self.imported)
 
     @cached_property
     def compared(self) -> dict[str, np.ndarray]:
         """The probabilities of all that it is held against, by title, for the rows of `predictions`."""
         if CONTROLS not in self.files:
             return {}
-        table = self._table(CONTROLS)
+        table = self.table(CONTROLS)
         titles = dict.fromkeys(column.partition(":")[2] for column in table)
         return {
             title: table[[f"{i}:{title}" for i in range(len(self.classes))]].to_numpy() for title in titles
@@ -240,11 +293,9 @@ class Run:
             self._scores[positive] = ModelScores.of(
                 own,
                 self.rows,
+                self.compared,
                 basis=self.basis,
-                controls=self.bare_controls
-                | {
-                    title: replace(own, probabilities=each).estimates for title, each in self.compared.items()
-                },
+                **({"controls": self.bare_controls} if self.bare_controls else {}),
                 weights=block_weights(self.settings.method, weights) if len(weights) else {},
                 uncleaned=self._predictions(UNCLEANED).estimates if UNCLEANED in self.files else None,
             )
@@ -305,7 +356,15 @@ class Run:
         columns = [name for name in ("name", "digest", "label") if name in table]
         return len(self.rows) - len(self.rows[columns].merge(table[columns]))
 
-    def predict(self, images: Any, *, anyway: bool = False, progress: Progress | None = None) -> pd.DataFrame:
+    def predict(
+        self,
+        images: Any,
+        *,
+        anyway: bool = False,
+        unit: str = "image",
+        same_ids: bool = False,
+        progress: Progress | None = None,
+    ) -> pd.DataFrame:
         """Apply the model. One of its own images is given to the model that did not train on it.
 
         Parameters
@@ -313,6 +372,10 @@ class Run:
         images : Dataset, or list of paths, arrays or Pillow images
         anyway : bool
             Name a class even for an image that is unlike the training images.
+        unit : {"image", "slide", "patient"}
+            Pool each slide's or patient's images into one row, by their votes.
+        same_ids : bool
+            Take a patient id that the run also has for the same person.
         progress : callable, optional
 
         Returns
@@ -322,8 +385,69 @@ class Run:
             The standing is "held out", "seen in training", "patient seen in training", "new" or
             "unfamiliar". An unfamiliar image has a `reason`, and no label.
         """
-        from histotopo.models.predicting import predict
+        from histotopo.models.predicting import pooled, predict
         from histotopo.watching import watched
 
         with watched(progress) as report:
-            return predict(self, images, progress=report).to_table(anyway)
+            found = predict(self, images, same_ids, report)
+        return found.to_table(anyway) if unit == "image" else pooled(found, unit, anyway)
+
+    def explain(self, image: Any, target: str | None = None) -> "Evidence":
+        """Trace a prediction back to the patches and holes that were counted.
+
+        Parameters
+        ----------
+        image : path, array or Pillow image
+        target : str, optional
+            The class that the evidence is for. The default is the predicted one.
+
+        Returns
+        -------
+        Evidence
+            `map`, or `numpy.asarray` of it, has the log-odds that each pixel adds, and `plot()` lays that
+            over the image. `unplaced` is the share that has no place. `table` has each feature's
+            contribution.
+        """
+        from histotopo.features.given_images import sample_of
+        from histotopo.models.evidence import explain
+
+        return explain(self, sample_of(image, bits=self.selection.source.bits), target)
+
+    def score(
+        self,
+        data: Dataset,
+        map: Mapping[str, str] | None = None,
+        *,
+        same_ids: bool = False,
+        progress: Progress | None = None,
+    ) -> "CohortScores":
+        """Score the frozen model on another cohort. Images and patients that it knows are left out.
+
+        Parameters
+        ----------
+        data : Dataset
+        map : dict, optional
+            The run's class for each of the cohort's, where their names differ.
+        same_ids : bool
+            Take a patient id that both cohorts have for the same person.
+        progress : callable, optional
+
+        Returns
+        -------
+        CohortScores
+            As `scores`, with the share of `unfamiliar` images, and `calibration`, which `plot()` draws.
+        """
+        from histotopo.models.other_cohort import score
+        from histotopo.watching import watched
+
+        if not isinstance(data, Dataset):
+            raise InputError(f"Expected a dataset, as open_dataset gives one; got {type(data).__name__}.")
+        with watched(progress) as report:
+            return score(self, data, map or {}, same_ids, report)
+
+    def export(self, path: str | os.PathLike[str], *, patients: bool = False) -> Path:
+        """Write it as one file for `import_run`. It holds no paths; and unless `patients`, no ids or file
+        names."""
+        from histotopo.models.run_file import write_run
+
+        return write_run(self, Path(path), patients)

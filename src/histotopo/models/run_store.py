@@ -3,8 +3,8 @@
 import hashlib
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -87,6 +87,35 @@ def _changing(run: Run) -> Iterator[dict[str, Any]]:
         write_json(run.folder / RECORD, record)
 
 
+@dataclass(frozen=True)
+class OtherCohort:
+    """What is kept with a run of its scores on another cohort, for its page and the report."""
+
+    key: str
+    name: str
+    sentences: list[str]
+    table: dict[str, list[str]]
+    control_table: dict[str, list[str]]
+    calibration: dict[str, list[float]]
+    confusion: list[list[int]]
+    positive: str | None
+
+
+def keep_cohort(run: Run, scores: OtherCohort) -> None:
+    """Beside a run of the workspace. The run itself stays as it was written."""
+    if run.folder.parent == workspace_folder("runs"):
+        with writing("runs"), suppress(FileNotFoundError):
+            write_json(run.folder / f"cohort-{scores.key}.json", asdict(scores))
+
+
+def other_cohorts(run: Run) -> list[OtherCohort]:
+    found = []
+    for path in sorted(run.folder.glob("cohort-*.json")):
+        with suppress(OSError, ValueError, TypeError):
+            found.append(OtherCohort(**read_json(path)))
+    return found
+
+
 def list_runs() -> tuple[list[Run], dict[str, str]]:
     """The runs, newest first; and by id, why any others cannot be opened."""
     runs, problems = [], {}
@@ -146,10 +175,15 @@ def read_run(folder: Path) -> Run:
 @lru_cache(maxsize=64)
 def _read(folder: Path, stamp: str) -> Run:
     """Kept, so that its tables are read and its scores worked out only once."""
+    return Run.from_record(folder, record_of(folder))
+
+
+def record_of(folder: Path) -> dict[str, Any]:
+    """In the current format."""
     record = read_json(folder / RECORD)
     if record["format"] > FORMAT:
         raise InputError(f"Run {folder.name} was made by a newer histotopo. Upgrade to open it.")
-    return Run.from_record(folder, _from_format_1(record) if record["format"] == 1 else record)
+    return _from_format_1(record) if record["format"] == 1 else record
 
 
 def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:

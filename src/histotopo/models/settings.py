@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from histotopo.errors import InputError, require_choice
-from histotopo.evaluation.splits import SPLITS
 from histotopo.features.backbone import Backbone, Precision
 from histotopo.features.methods import backbone_of, from_json
 from histotopo.features.presets import TOPOC, describe
@@ -50,8 +49,6 @@ class Training:
     def __post_init__(self) -> None:
         require_choice("model", self.model, MODELS)
         require_choice("branch", self.branch, BRANCHES)
-        if self.split is not None:
-            require_choice("split", self.split, SPLITS)
         if min(self.features, self.epochs) < 1 or not 0 <= self.seed < 2**31:
             raise InputError("Features and epochs must be at least 1, and the seed from 0 to 2,147,483,647.")
         typed = self.backbone.lower().replace("-", "").replace("_", "")

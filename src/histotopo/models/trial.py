@@ -47,7 +47,7 @@ class Trial:
         if refit:
             work.append(("All rows", split.rows, split.rows[:0]))
         groups, curves, shares, turn = independent_groups(table), {}, np.zeros(len(work)), Lock()
-        together = min(model.at_once(settings), len(work))
+        together = min(model.at_once(len(split.folds[0].train)), len(work))
 
         def on_loss(index: int, device: str, losses: list[float], share: float) -> None:
             with turn:

@@ -89,6 +89,8 @@ class Method:
 
 
 class Block(Method):
+    topological: ClassVar[bool] = False
+
     @property
     def parts(self) -> tuple[Part, ...]:
         return (Part("", self, 1.0),)

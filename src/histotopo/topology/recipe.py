@@ -118,6 +118,8 @@ class Recipe(Block):
     distance: Distance = "euclidean"
     trim: bool = False
 
+    topological = True
+
     def __post_init__(self) -> None:
         for name in ("channels", "dimensions", "threshold_range", "scales"):
             value = getattr(self, name)
@@ -148,6 +150,11 @@ class Recipe(Block):
             )
         if self.summary != "betti" and self.grid != "fixed":
             raise InputError("Persistence images and landscapes need the fixed grid of thresholds.")
+
+    @property
+    def swept(self) -> str:
+        """What it sweeps, for a reader."""
+        return ", ".join(self.channels)
 
     @property
     def curves(self) -> list[Curve]:

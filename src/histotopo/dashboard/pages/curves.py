@@ -1,5 +1,6 @@
 """The Betti curves page's figures."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,16 +8,27 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from histotopo.api.concluding import differences
 from histotopo.api.exploring import bands, classes_with_unlabelled
 from histotopo.dashboard.widgets import address, controls, gallery
 from histotopo.dashboard.widgets.charts import chart
 from histotopo.dashboard.widgets.chooser import pick_from_gallery
-from histotopo.dashboard.widgets.needs import require_features
+from histotopo.dashboard.widgets.needs import features_if_ready, require_features
+from histotopo.dashboard.widgets.text import plain, shown_errors
 from histotopo.dashboard.widgets.view import View
-from histotopo.features.store import Features
-from histotopo.figures.curves import Line
+from histotopo.errors import InputError
+from histotopo.features.presets import TOPOC
+from histotopo.features.store import Features, features_of
+from histotopo.figures.curves import Line, with_ranges
 from histotopo.figures.style import DIMENSIONS, MOST_CLASSES, UNLABELLED
+from histotopo.studies.differences import TESTED, key_of
 from histotopo.topology.recipe import Recipe
+
+_TESTED_AT_ONCE = 1000  # images
+_HOW_TESTED = (
+    "One test of all the curves of the recipe topoc, whatever the controls say, with patients as the unit."
+)
+_EXPLORATORY = "Every setting that you try is another test, so a small p here is only a hint."
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +77,62 @@ def choose_classes(view: View) -> list[str]:
     return controls.several("Classes", "classes", offered, placeholder=everything) or offered[:MOST_CLASSES]
 
 
-def main_figure(shown: Shown) -> None:
+def choose_column(view: View) -> str:
+    """The one whose groups, or numbers, are tested."""
+    dataset = view.dataset
+    offered = [name for name in dataset.extras if name != "label"]
+    return (
+        controls.choice("Test against", "by", {"label": "Class"} | {name: name for name in offered})
+        if offered
+        else "label"
+    )
+
+
+def main_figure(shown: Shown, by: str) -> None:
+    """The bands, under `topoc`'s test. Until that has been worked out, they are drawn without it."""
+    lead, drawn, figure = st.container(), st.empty(), shown.figure(400)
     pixels = "bright" if shown.recipe.superlevel else "dark"
     counted = "holes that they enclose" if shown.recipe.dimensions[0] else "separate patches that they form"
     reading = (
         f"From left to right, ever more of the image is filled in, {pixels} pixels first; the curve counts "
         f"the {counted}. A line is a class's median, and its band the central {shown.share:.0%}."
     )
-    chart(shown.figure(440), "bands", reading, facts=shown.facts)
+    features = features_of(shown.view.dataset)
+    if len(features.dataset.classes) < 2 and by == "label":
+        chart(figure, "bands", reading, facts=shown.facts)
+        return
+    if key_of(features, TOPOC) not in TESTED and len(features.table) > _TESTED_AT_ONCE:
+        drawn.plotly_chart(figure, config={"displayModeBar": False})
+    with lead:
+        ranges = _tests(shown, features, by)
+    with drawn:
+        shading = " Gray marks where the classes differ." if ranges else ""
+        chart(with_ranges(figure, shown.recipe, ranges), "bands", reading + shading, facts=shown.facts)
+
+
+def _tests(shown: Shown, features: Features, by: str) -> list[dict[str, Any]]:
+    """Says what they found, and returns the ranges of the curve in view."""
+    data, lead, own = shown.view.dataset, None, shown.recipe.curves[0]
+    if len(data.classes) > 1 and (extracted := features_if_ready(shown.view, TOPOC)):
+        with shown_errors():
+            lead = differences(extracted.dataset, TOPOC)
+            st.markdown(plain(lead.sentence), help=plain(" ".join([_HOW_TESTED, *lead.notes])))
+    elif len(data.classes) > 1:
+        st.caption("The test of whether the classes differ needs the extraction on the Datasets page.")
+    if lead and lead.p is None:
+        return []
+    some = [name for name in shown.classes if name in data.classes]
+    is_whole = by == "label" and len(some) == len(data.classes)
+    if not (is_whole and own in TOPOC.curves and shown.recipe == TOPOC.only(own)):
+        lead = None
+        with suppress(InputError):  # one class is in view
+            lead = differences(
+                data, shown.recipe, by=by, classes=some if by == "label" and not is_whole else ()
+            )
+            st.caption(
+                f":orange-badge[Exploratory] For this view alone: {plain(lead.sentence)}", help=_EXPLORATORY
+            )
+    return [each for each in lead.ranges if each["curve"] == own.name] if lead else []
 
 
 def overlays(view: View, features: Features) -> None:

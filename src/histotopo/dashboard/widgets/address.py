@@ -72,6 +72,7 @@ class OfDataset:
     # Betti curves
     classes: Texts | None = None
     overlay: Texts = ()
+    by: str | None = None  # the column that is tested
     # Map
     colour: str | None = None
     hide: Texts | None = None
@@ -87,6 +88,10 @@ class OfDataset:
     positive: str | None = None
     cell: Numbers | None = None
     patient: str | None = None
+    cohort: str | None = None  # another dataset's id
+    cohort_at: str | None = None  # its magnification
+    matches: Texts = ()  # each is one of its classes, = and one of the run's
+    same_ids: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -120,6 +125,7 @@ class State(OfDataset):
     inspect: str | None = None
     threshold: int | None = None
     barcode: bool | None = None
+    evidence: bool | None = None
     # Search
     mode: str | None = None
     k: int | None = None

@@ -66,6 +66,8 @@ def choose_optional_image(view: View, features: Features, **also: Any) -> Query 
         if state.borrowed
         else _uploaded_query(view, features, state.upload)
     )
+    if query and query.origin and features.table["patient"].count():
+        controls.toggle("Equal patient ids are one person", "same_ids")
     if query is None or query.patient or not features.table["patient"].count():
         return query
     about = "If this image's patient is in the dataset, name them, so that their images can be left out."
@@ -111,7 +113,7 @@ def _borrowed_query(features: Features, borrowed: str) -> Query | None:
     id, _, name = borrowed.partition("/")
     for entry in access.visible_entries():
         if entry.id == id and len(found := (table := part(entry.selection).table)[table["name"] == name]):
-            return query_from_elsewhere(features, found, entry.name)
+            return query_from_elsewhere(features, found, entry.name, bool(address.current().same_ids))
     st.toast("The image in this link is from a dataset that is not here, so another is shown.")
     return None
 

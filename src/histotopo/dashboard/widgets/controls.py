@@ -10,7 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 from histotopo.dashboard.widgets import address
 from histotopo.dashboard.widgets.text import shown_errors
 from histotopo.datasets.patients import patient_noun
-from histotopo.evaluation.splits import SPLITS, available_splits
+from histotopo.evaluation.splits import available_splits, split_title
 from histotopo.features.export import csv_bytes
 
 T = TypeVar("T")
@@ -154,10 +154,10 @@ def split_choice(table: pd.DataFrame, **more: Any) -> str:
         "With patients held out, they show what to expect of someone new. The dataset's own is its train and "
         "test folders, its table's split column, or BreaKHis's official folds."
     )
-    titles = SPLITS | {"patient": f"{patient_noun(table).capitalize()}s held out"}
-    return choice(
-        "Split", "split", {name: titles[name] for name in available_splits(table)}, help=about, **more
-    )
+    titles = {name: split_title(name) for name in available_splits(table)}
+    if "patient" in titles:
+        titles["patient"] = f"{patient_noun(table).capitalize()}s held out"
+    return choice("Split", "split", titles, help=about, **more)
 
 
 def setter(label: str, changes: Changes, **more: Any) -> None:

@@ -28,10 +28,14 @@ def cached_features(view: View, method: Method | None = None) -> Features | None
         return None
 
 
+def features_if_ready(view: View, method: Method) -> Features | None:
+    found = partial(cached_features, view, method)
+    return found() or (None if backbone_of(method) else _for_the_demo(view, measures_of(method), found))
+
+
 def require_features(view: View, method: Method) -> Features:
     """The features for a recipe. If the cache lacks them, the page ends with the way to get them."""
-    found = partial(cached_features, view, method)
-    if features := found() or (not backbone_of(method) and _for_the_demo(view, measures_of(method), found)):
+    if features := features_if_ready(view, method):
         return features
     with st.container(border=True):
         papers = (read := cached_features(view)) and read.has(measures_of(*USUAL))

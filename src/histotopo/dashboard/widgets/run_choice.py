@@ -4,9 +4,17 @@ from typing import Any
 
 import streamlit as st
 
+from histotopo.dashboard.server import access
 from histotopo.dashboard.widgets import address, controls
 from histotopo.evaluation.positive import positive_class
 from histotopo.models.run import Run
+from histotopo.models.run_store import list_runs, runs_of
+from histotopo.workspace.registry import Entry
+
+
+def visible_runs(entry: Entry) -> list[Run]:
+    """The dataset's own; then for the owner, those that were imported, which belong to none."""
+    return runs_of(entry) + [run for run in list_runs()[0] if run.imported and access.is_owner()]
 
 
 def choose_run(runs: list[Run], **options: Any) -> Run:
@@ -16,7 +24,7 @@ def choose_run(runs: list[Run], **options: Any) -> Run:
         if wanted is not None:
             st.toast("The run in this link is not here, so another is shown.", duration="long")
         address.change(run=runs[0].id)
-    of_one_run = dict.fromkeys(("cell", "patient", "other", "of"))
+    of_one_run = dict.fromkeys(("cell", "patient", "other", "of", "matches"))
     return by_id[
         controls.choice(
             "Run", "run", {id: run.title for id, run in by_id.items()}, also=of_one_run, **options

@@ -36,7 +36,9 @@ def headline(scores: Scores, names: Sequence[str]) -> None:
                     f"{scores.titles[name]} **{number(scores.estimates[name])}** :gray[({span(interval)})]"
                 )
                 st.caption(" · ".join(beside) + badge)
-    st.caption(plain(for_page(" ".join(scores.sentences))))
+    if verdict := scores.verdict:
+        st.markdown(plain(verdict))
+    st.caption(plain(for_page(" ".join(each for each in scores.sentences if each != verdict))))
 
 
 def confusion_panel(

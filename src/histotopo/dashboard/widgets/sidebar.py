@@ -8,10 +8,10 @@ from histotopo.dashboard.server import access
 from histotopo.dashboard.server.sharing import SERVING
 from histotopo.dashboard.widgets import address, cleaning, controls, job_panels, navigation
 from histotopo.dashboard.widgets.copy_link import copy_link
+from histotopo.dashboard.widgets.run_choice import visible_runs
 from histotopo.dashboard.widgets.view import View, listed, magnification_choices, open_view, part
 from histotopo.datasets.dataset import TASKS
 from histotopo.errors import explain
-from histotopo.models.run_store import runs_of
 from histotopo.workspace.registry import DEMO_ID, Entry, ensure_demo
 
 
@@ -22,7 +22,7 @@ def show() -> None:
     with st.sidebar, st.container(gap="xsmall"):
         with st.container(gap="xxsmall", key="pages-list"):
             # The link to Results names its run, so that one that finishes later cannot take its place.
-            own = [run.id for run in runs_of(entry)]
+            own = [run.id for run in visible_runs(entry)]
             run = address.current().run if address.current().run in own else next(iter(own), None)
             for page in navigation.PAGES:
                 navigation.link(page, **({"run": run} if page == "results" else {}))

@@ -18,6 +18,7 @@ CONTROLS = {
     "labels": "Label table",
     "levels": "Folder level",
     "magnification": "Magnification",
+    "map": "Its classes",
     "scanned-at": "Scanned at",
     "weights": "File of weights",
 }

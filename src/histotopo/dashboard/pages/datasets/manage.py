@@ -10,7 +10,7 @@ from histotopo.dashboard.widgets.view import View, forget_views
 from histotopo.features.presets import all_methods
 from histotopo.jobs.job import running_jobs
 from histotopo.jobs.requests import REPORT, report_job
-from histotopo.models.run_store import runs_of
+from histotopo.models.run_store import other_cohorts, runs_of
 from histotopo.words import plural
 from histotopo.workspace.cache import cache_bytes, clear_cache
 from histotopo.workspace.imports import delete_uploads, uploads_of
@@ -68,7 +68,10 @@ def report_panel(view: View) -> None:
     state = [
         view.dataset.version,
         view.entry.name,
-        [(run.id, run.name, run.files) for run in runs_of(view.entry)],
+        [
+            (run.id, run.name, run.files, [each.key for each in other_cohorts(run)])
+            for run in runs_of(view.entry)
+        ],
     ]
     job = report_job(view.selection, state, methods[recipe], contents)
     if job.status().state == "done" and (written := job.files.folder / REPORT).exists():

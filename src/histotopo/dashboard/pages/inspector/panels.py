@@ -13,7 +13,7 @@ from histotopo.dashboard.widgets import address, controls, navigation
 from histotopo.dashboard.widgets.charts import clickable
 from histotopo.dashboard.widgets.chooser import query_tile
 from histotopo.dashboard.widgets.recipe_controls import least_lifespan, spelt
-from histotopo.dashboard.widgets.run_choice import choose_run
+from histotopo.dashboard.widgets.run_choice import choose_run, visible_runs
 from histotopo.dashboard.widgets.text import plain
 from histotopo.dashboard.widgets.view import View
 from histotopo.features.extraction import NotExtracted
@@ -22,7 +22,7 @@ from histotopo.features.store import Features
 from histotopo.figures.curves import stretches_of
 from histotopo.figures.scores import along_curves_figure
 from histotopo.models import predicting
-from histotopo.models.run_store import runs_of
+from histotopo.models.evidence import Evidence
 from histotopo.search.curve_agreement import agreement_in_words
 from histotopo.search.query import Query
 from histotopo.topology.recipe import Filtration, Recipe
@@ -98,40 +98,45 @@ def bars(pane: Pane) -> None:
         clickable(figure, "barcode" if barcode else "diagram", reading, choose, table=lambda: kept.table)
 
 
-def reasons(view: View, pane: Pane) -> None:
+def reasons(view: View, pane: Pane, key: object) -> Evidence | None:
+    """Returns the evidence, if it is to be laid over the image, which `key` names."""
     if address.current().crop:
         st.caption("Predictions are of whole images.")
-        return
-    if not (found := [run for run in runs_of(view.entry) if run.settings.model == "topoc-1"]):
-        st.caption("Train TopOC-1 on this dataset, and its reasons for this image appear here.")
+        return None
+    if not (found := [run for run in visible_runs(view.entry) if run.is_explained]):
+        st.caption("Train TopOC-1 or Auto on this dataset, and its reasons for this image appear here.")
         navigation.link("train")
-        return
+        return None
     run, sample = choose_run(found), pane.persistence.sample
-    predicted, method = predicting.predict(run, [sample]), run.settings.method
-    row = predicted.to_table().iloc[0]
-    if row["standing"] == predicting.UNFAMILIAR:
-        st.warning(f"This image is unfamiliar, so it gets no class. {row['reason']}")
-        return
+    if st.session_state.get("explained", [None])[0] != (key, run.id):
+        st.session_state["explained"] = (key, run.id), run.explain(sample)
+    evidence, method = st.session_state["explained"][1], run.settings.method
+    if evidence.reason:
+        st.warning(f"This image is unfamiliar, so it gets no class. {evidence.reason}")
+        return None
     st.markdown(
-        f"**{plain(row['label'])}**, probability {predicted.probabilities.max():.2f}. "
-        f"{_STANDING[row['standing']]}"
+        f"**{plain(evidence.target)}**, probability {evidence.probability:.2f}. "
+        f"{_STANDING[evidence.standing]}"
     )
+    overlaid = controls.toggle("Lay the evidence over the image", "evidence", True)
 
     def move_there(point: dict[str, Any]) -> None:
         if place := place_of(method, run.widths, int(point["x"])):
             sweep = place[1].filtration
             changes = {"inspector.smoothing": sweep.scale, "inspector.superlevel": spelt(sweep.superlevel)}
             address.change(
-                **changes, channel=sweep.channel, threshold=grid_level(sweep.compute(sample), *place)
+                **changes,
+                evidence=False,
+                channel=sweep.channel,
+                threshold=grid_level(sweep.compute(sample), *place),
             )
 
     stretches, names = stretches_of(method, run.widths), features_in_words(method, run.widths)
-    figure = along_curves_figure(
-        predicting.contributions(run, sample, predicted), stretches, names, "Push toward that class", 330
-    )
+    figure = along_curves_figure(evidence.contributions, stretches, names, "Push toward that class", 280)
     clickable(
         figure,
         "contributions",
         "Bars above zero speak for the prediction. Click one to see its threshold.",
         move_there,
     )
+    return evidence if overlaid else None

@@ -91,8 +91,8 @@ function drawPane(state, pane, canvas) {
   context.translate(-image.width * (0.5 + state.x), -image.height * (0.5 + state.y));
   context.imageSmoothingEnabled = scale < 1;
   context.imageSmoothingQuality = "low";
-  context.drawImage(image.tissue, 0, 0, image.width, image.height);
-  context.drawImage(image.layer, 0, 0);
+  context.drawImage(pane.evidence ?? image.tissue, 0, 0, image.width, image.height);
+  if (!pane.evidence) context.drawImage(image.layer, 0, 0);
   if (pane.outline) context.drawImage(pane.outline, 0, 0);
 }
 
@@ -186,6 +186,7 @@ export default async function ({ data, parentElement: root, setTriggerValue }) {
   const panes = await Promise.all(data.panes.map(async (pane, index) => ({
     ...pane,
     image: state.panes[index]?.channel === pane.channel ? state.panes[index].image : await load(pane),
+    evidence: pane.evidence && (await picture(pane.evidence)),
     outline: pane.outline && (await picture(pane.outline)),
   })));
   if (turn !== state.turn) return;

@@ -12,7 +12,9 @@ import streamlit as st
 from histotopo.api.exploring import Persistence
 from histotopo.dashboard.widgets import address
 from histotopo.errors import InputError
+from histotopo.figures.pictures import under_evidence
 from histotopo.images.thumbnail import BOX_COLOUR, data_url, png, thumbnail
+from histotopo.models.evidence import Evidence
 from histotopo.topology.outlines import bar_regions
 from histotopo.topology.vectors import UNIT_AREA
 
@@ -63,7 +65,7 @@ class Pane:
         return data_url(png(marks))
 
 
-def show(panes: Sequence[Pane], bar: Sequence[int] | None) -> None:
+def show(panes: Sequence[Pane], bar: Sequence[int] | None, evidence: Evidence | None = None) -> None:
     """`bar` is a dimension, birth and death, to outline on the first image."""
 
     def keep() -> None:
@@ -80,6 +82,9 @@ def show(panes: Sequence[Pane], bar: Sequence[int] | None) -> None:
     sent = [pane.data for pane in panes]
     if bar:
         sent[0] = sent[0] | {"outline": panes[0].outline(bar)}
+    if evidence:
+        tinted = under_evidence(panes[0].pixels, evidence.map)
+        sent[0] = sent[0] | {"evidence": data_url(thumbnail(tinted, max(tinted.shape)))}
     view = {
         "threshold": min(max(threshold, 0), 255),
         "zoom": state.zoom if len(state.zoom or ()) == 3 else _WHOLE,

@@ -3,10 +3,11 @@
 import streamlit as st
 
 from histotopo.dashboard.server import access
-from histotopo.dashboard.widgets import address
+from histotopo.dashboard.widgets import address, controls
 from histotopo.dashboard.widgets.dialogs import dialog
 from histotopo.dashboard.widgets.text import plain
 from histotopo.models.run import Run
+from histotopo.models.run_file import SUFFIX, run_bytes
 from histotopo.models.run_store import delete_run, rename_run
 from histotopo.words import number
 from histotopo.workspace.registry import MAX_NAME
@@ -42,3 +43,22 @@ def damaged_runs(problems: dict[str, str]) -> None:
             st.warning(plain(problem))
             with st.popover("Delete"):
                 st.button(f"Yes, delete run {plain(id)}", key=f"delete-{id}", on_click=delete_run, args=(id,))
+
+
+def hand_over(run: Run) -> None:
+    st.caption("Written from this run's own settings. The button in the corner copies it.")
+    st.code(run.methods, language=None, wrap_lines=True)
+    if access.is_owner():
+        with st.container(horizontal=True, vertical_alignment="center"):
+            button, patients = (
+                st.container(width="content"),
+                controls.toggle("With patient ids and file names", "with_ids"),
+            )
+        button.download_button(
+            "Export the run",
+            lambda: run_bytes(run, patients),
+            f"run-{run.id}{SUFFIX}",
+            on_click="ignore",
+            icon=":material/download:",
+            help="One file that a colleague can import on the Train page, and predict with.",
+        )

@@ -46,7 +46,11 @@ class Shown:
     def view(self) -> View | None:
         """The run's own images as they are on disk now, whatever the sidebar says; if they can be found."""
         try:
-            return open_view(self.entry, replace(self.run.selection, source=self.entry.source))
+            return (
+                None
+                if self.run.imported
+                else open_view(self.entry, replace(self.run.selection, source=self.entry.source))
+            )
         except InputError:
             return None
 
@@ -111,13 +115,13 @@ def matrix(shown: Shown) -> None:
 
 def all_scores(shown: Shown) -> None:
     scores, run = shown.scores, shown.run
+    if scores.controls:
+        score_panels.show_table(scores.control_table)
+        st.caption("Each has this run's folds. A difference whose 95% interval spans 0 may be luck.")
     score_panels.show_table(scores.table)
     st.caption(f"AUC is pooled; the mean of the folds is {number(scores.auc_fold_mean)}.")
     score_panels.show_table(scores.class_table)
-    versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
-    st.caption(
-        plain(f"{run.settings.title}, seed {run.settings.seed}, on the {run.refit.device}. {versions}.")
-    )
+    st.caption(plain(f"{run.settings.title}, seed {run.settings.seed}, on the {run.refit.device}."))
 
 
 def tradeoffs(shown: Shown) -> None:
@@ -130,27 +134,32 @@ def tradeoffs(shown: Shown) -> None:
         chart(tradeoff_figure(shown.scores.predictions, shown.colours, False), "precision-recall", reading)
 
 
-def learning(run: Run) -> None:
+def _along_curves(run: Run, values: np.ndarray, title: str, key: str, reading: str) -> None:
+    method = run.settings.method
+    names = features_in_words(method, run.widths)
+    left, right = st.columns([2, 1])
+    with left:
+        chart(along_curves_figure(values, stretches_of(method, run.widths), names, title, 330), key, reading)
+    with right:
+        strongest = np.argsort(-np.abs(values))[:_MOST_NAMED]
+        score_panels.show_table(pd.DataFrame({"Feature": names, title: values}).iloc[strongest])
+
+
+def learning(shown: Shown) -> None:
+    run = shown.run
     if len(importance := run.mean_of_folds("importance")):
-        method = run.settings.method
-        names = features_in_words(method, run.widths)
-        left, right = st.columns([2, 1])
-        with left:
-            reading = (
-                "The taller a bar, the more the model gained from the count at that threshold, over "
-                "all folds."
-            )
-            chart(
-                along_curves_figure(
-                    importance, stretches_of(method, run.widths), names, "Share of the gain", 330
-                ),
-                "importance",
-                reading,
-            )
-        with right:
-            score_panels.show_table(
-                pd.DataFrame({"Feature": names, "Share": importance}).nlargest(_MOST_NAMED, "Share")
-            )
+        reading = (
+            "The taller a bar, the more the model gained from the count at that threshold, over all folds."
+        )
+        _along_curves(run, importance, "Share of the gain", "importance", reading)
+    if run.settings.model == "auto":
+        target = controls.choice("For the class", "of", run.classes, shown.scores.positive, width=220)
+        reading = (
+            f"Where a bar is above zero, a higher count speaks for {plain(target)}. "
+            "The Inspector's Prediction "
+            "tab shows where that evidence lies in an image."
+        )
+        _along_curves(run, run.coefficients()[target].to_numpy(), "Coefficient", "coefficients", reading)
     if losses := {f"Fold {number}": fold.losses for number, fold in enumerate(run.folds, 1) if fold.losses}:
         reading = (
             "A falling loss shows only that the model fits its training rows. The scores come from others."

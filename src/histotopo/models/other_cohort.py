@@ -1,0 +1,258 @@
+"""A frozen run scored on another cohort, beside controls that were trained on the run's own."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from histotopo.datasets.dataset import Dataset
+from histotopo.datasets.patients import known_to, patient_noun
+from histotopo.errors import InputError, require_choice
+from histotopo.evaluation.calibration import calibration, calibration_in_words
+from histotopo.evaluation.classification import Predictions
+from histotopo.evaluation.groups import independent_groups
+from histotopo.evaluation.intervals import as_json
+from histotopo.evaluation.positive import positive_class
+from histotopo.evaluation.scores import ModelScores
+from histotopo.evaluation.splits import Basis
+from histotopo.features.copies import copy_numbers
+from histotopo.features.extraction import extract
+from histotopo.features.overview import Overview
+from histotopo.features.store import Features
+from histotopo.files import short_hash
+from histotopo.models.comparisons import additions, with_same_learner
+from histotopo.models.predicting import CANNOT_CHECK, UNFAMILIAR, predict_features, require_same_weights
+from histotopo.models.run import Run
+from histotopo.models.run_store import OtherCohort, keep_cohort
+from histotopo.models.settings import Examples, Inputs, Training
+from histotopo.models.trial import IDENTITY, learner
+from histotopo.progress import Progress, Step, cores, silent
+from histotopo.workspace.cached_arrays import CachedArrays
+from histotopo.workspace.registry import entry_for
+
+_SHARED, _SAME_PATIENT = "also in the run's own cohort", "of a patient who is in the run's own cohort"
+_NO_CONTROLS = "There are no controls, because the run's own images are not here as they were trained on."
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class CohortScores(ModelScores):
+    unfamiliar: float | None  # the share of the scored images
+    unmatched: list[str]  # the cohort's classes that are none of the run's
+
+    @property
+    def shared(self) -> int:
+        return sum(self.basis.left_out.get(why, 0) for why in (_SHARED, _SAME_PATIENT))
+
+    @property
+    def calibration(self) -> pd.DataFrame:
+        return calibration(self.predictions)
+
+    def plot(self) -> Any:
+        """The calibration plot."""
+        from histotopo.figures.scores import calibration_figure
+
+        return calibration_figure(self.calibration, self.positive)
+
+    @property
+    def sentence(self) -> str:
+        """Whether the run holds on this cohort."""
+        score, ends = self.estimates["balanced_accuracy"], self.intervals["balanced_accuracy"]
+        chance = self.chances["balanced_accuracy"]
+        how = (
+            "cannot be told from"
+            if not ends or ends[0] <= chance <= ends[1]
+            else "is above"
+            if ends[0] > chance
+            else "is below"
+        )
+        between = f" ({ends[0]:.2f} to {ends[1]:.2f})" if ends else ""
+        words = (
+            f"On this cohort, the run's balanced accuracy of {score:.2f}{between} {how} chance, {chance:.2f}"
+        )
+        return words + (
+            f"; {self.unfamiliar:.0%} of the images are unfamiliar to it."
+            if self.unfamiliar is not None
+            else "."
+        )
+
+    @property
+    def sentences(self) -> list[str]:
+        return [self.sentence, *super().sentences, calibration_in_words(self.predictions)]
+
+    def to_json(self) -> dict[str, Any]:
+        more = {name: getattr(self, name) for name in ("unfamiliar", "unmatched", "shared", "sentence")}
+        return super().to_json() | as_json(more | {"calibration": self.calibration.to_dict("records")})
+
+
+def matched_classes(run: Run, dataset: Dataset, stated: Mapping[str, str]) -> dict[str, str]:
+    """The run's class for each of the cohort's that has one: as stated, or else of the same name."""
+    ours, theirs = ({name.casefold(): name for name in each} for each in (run.classes, dataset.classes))
+    found = {name: ours[name.casefold()] for name in dataset.classes if name.casefold() in ours}
+    for pair in stated.items():
+        old, new = (
+            known.get(str(name).strip().casefold(), name)
+            for known, name in zip((theirs, ours), pair, strict=True)
+        )
+        require_choice("class of this cohort", old, dataset.classes)
+        require_choice("class of the run", new, run.classes)
+        found[old] = new
+    if len(set(found.values())) < 2:
+        raise InputError(
+            f"Scoring needs two of the run's classes ({', '.join(run.classes)}), and this cohort's are "
+            f"{', '.join(dataset.classes) or 'unknown'}. Say which is which, as in --map THEIRS=OURS"
+        )
+    return found
+
+
+def score(
+    run: Run, dataset: Dataset, stated: Mapping[str, str], same_ids: bool = False, progress: Progress = silent
+) -> CohortScores:
+    classes = matched_classes(run, dataset, stated)
+    require_same_weights(run)
+    features, own = Features(extract(dataset, run.settings.methods, progress)), _own_cohort(run, progress)
+    table = features.with_copies.assign(label=features.table["label"].map(classes).astype("str"), fold=0)
+    unmatched = [name for name in dataset.classes if name not in classes]
+    why = np.select(
+        [
+            features.table["label"].isna(),
+            table["label"].isna(),
+            _are_shared(run, features, own),
+            known_to(run.rows, table, same_ids or dataset.root == (own and own.dataset.root)).notna(),
+        ],
+        ["no label", f"of a class that is none of the run's: {', '.join(unmatched)}", _SHARED, _SAME_PATIENT],
+        "",
+    )
+    rows, left_out = np.flatnonzero(why == ""), dict(Counter(why[why != ""].tolist()))
+    if table["label"].iloc[rows].nunique() < 2:
+        raise InputError(
+            "Too little is left to score: these images, or their patients, are in the run's own cohort."
+        )
+
+    predicted = predict_features(run, features, same_ids, progress)
+    scored = table.filter([*IDENTITY, "fold"]).assign(standing=predicted.table["standing"].to_numpy())
+    positive = positive_class(run.classes, run.settings.positive)
+    predictions = Predictions(scored, predicted.probabilities, run.classes, positive, frozen=True).take(rows)
+    notes = [*features.dataset.notes, *_scale_notes(run, features, rows)]
+    if absent := [name for name in run.classes if name not in set(predictions.table["label"])]:
+        notes.append(f"This cohort has no image of the run's {', '.join(absent)}.")
+    notes += [
+        text for text, lacking in ((_NO_CONTROLS, not own), (CANNOT_CHECK, not run.familiar)) if lacking
+    ]
+    description = "another cohort, with the run frozen"
+    if patient_noun(table) == "slide" or not table["patient"].count():
+        description += "; patients unknown"
+    compared = _controls(run, own, features, predictions, rows, progress) if own else {}
+    found = CohortScores.of(
+        predictions,
+        table[why != "no label"].fillna({"label": ""}),
+        compared,
+        basis=Basis(
+            "external",
+            description,
+            notes,
+            features.dataset.left_out | left_out,
+            dataset.selection.follows_predictions,
+        ),
+        unfamiliar=float((predictions.table["standing"] == UNFAMILIAR).mean()) if run.familiar else None,
+        unmatched=unmatched,
+        weights=run.scores.weights,
+    )
+    kept = OtherCohort(
+        cohort_key(dataset, classes, same_ids),
+        " · ".join([entry_for(dataset.selection.source).name, *dataset.selection.where]),
+        list(filter(None, [found.cleaning_warning, *found.sentences])),
+        found.table.to_dict("list"),
+        found.control_table.to_dict("list"),
+        found.calibration.to_dict("list"),
+        predictions.matrix().tolist(),
+        found.positive,
+    )
+    keep_cohort(run, kept)
+    return found
+
+
+def cohort_key(dataset: Dataset, classes: Mapping[str, str], same_ids: bool) -> str:
+    return short_hash([dataset.version, classes, same_ids])
+
+
+def _own_cohort(run: Run, progress: Progress) -> Features | None:
+    """The images that the run was trained on, if they are all still there."""
+    try:
+        dataset = extract(run.dataset(), run.settings.methods, progress)
+    except InputError:
+        return None
+    found = (
+        dataset.table.drop_duplicates("digest").set_index("digest").reindex(run.rows["digest"]).reset_index()
+    )
+    if found["path"].hasnans:
+        return None
+    table = found.assign(label=run.rows["label"].to_numpy(), patient=run.rows["patient"].to_numpy())
+    return Features(replace(dataset, table=table))
+
+
+def _are_shared(run: Run, features: Features, own: Features | None) -> np.ndarray:
+    """Copies that are not exact can only be found where the run's own images are at hand."""
+    if own is None:
+        return features.table["digest"].isin(run.rows["digest"]).to_numpy()
+    digests = pd.concat([own.table["digest"], features.table["digest"]])
+    numbers = copy_numbers(np.vstack([each.array(Overview()) for each in (own, features)]), digests)
+    return np.isin(numbers[len(own.table) :], numbers[: len(own.table)])
+
+
+def _scale_notes(run: Run, features: Features, rows: np.ndarray) -> list[str]:
+    ours, theirs = (set(each["magnification"].dropna()) for each in (run.rows, features.table.iloc[rows]))
+    notes, ratio = [], features.median_area / run.median_area
+    if ours and theirs and not theirs <= ours:
+        notes.append(
+            f"The scale differs: the run was trained at {', '.join(sorted(ours))}, "
+            f"and this cohort is at {', '.join(sorted(theirs))}."
+        )
+    if not 1 / 1.5 < ratio < 1.5:
+        sides = (
+            f"about {features.median_area**0.5:,.0f} pixels a side, and the run's {run.median_area**0.5:,.0f}"
+        )
+        unknown = "" if ours and theirs else " Counts are corrected for area, but not for a different scale."
+        notes.append(f"The sizes differ: these images are {sides}.{unknown}")
+    return notes
+
+
+def _controls(
+    run: Run, own: Features, other: Features, scored: Predictions, rows: np.ndarray, progress: Progress
+) -> dict[str, np.ndarray]:
+    for each in (own, other):
+        extract(each.dataset, own.controls.values(), progress)
+
+    def probabilities(title: str, settings: Training) -> np.ndarray:
+        progress(Step(f"Control: {title.lower()}", 0, 1))
+        stored = CachedArrays("frozen1", run.id, own.labelling, other.fingerprint, settings.to_json())
+        return stored.ensure(lambda: {"found": _fitted_and_applied(run, settings, own, other)})["found"][rows]
+
+    found = {
+        title: probabilities(title, with_same_learner(run.settings, each))
+        for title, each in own.controls.items()
+    }
+    best = max(
+        found,
+        key=lambda title: replace(scored, probabilities=found[title]).scores()["balanced_accuracy"] or 0,
+    )
+    return found | {
+        title: probabilities(title, each)
+        for title, each in additions(run.settings, best, own.controls[best]).items()
+    }
+
+
+def _fitted_and_applied(run: Run, settings: Training, own: Features, other: Features) -> np.ndarray:
+    trained, asked = (
+        Inputs(
+            each.scaled_to(settings.method, run.median_area),
+            own.widths(settings.method),
+            each.table["digest"].to_numpy(),
+        )
+        for each in (own, other)
+    )
+    labels, model = pd.Index(run.classes).get_indexer(own.table["label"]), learner(settings)
+    examples = Examples(trained, labels, independent_groups(own.with_copies), len(run.classes), cores())
+    return model.predict(model.fit(examples, settings, lambda *loss: None).model, asked, settings)
