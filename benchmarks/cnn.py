@@ -22,8 +22,8 @@ from histotopo.images.decode import read_image
 from histotopo.models.network import BATCH, Head
 from histotopo.models.settings import BACKBONES, Training
 from histotopo.models.trial import Trial
+from histotopo.storage.cache import clear_cache
 from histotopo.topology.channels import resized
-from histotopo.workspace.cache import clear_cache
 
 EPOCHS_TIMED = 2
 

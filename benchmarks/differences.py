@@ -13,8 +13,9 @@ import numpy as np
 
 import histotopo as ht
 from benchmarks.measure import report, use_workspace
-from histotopo.evaluation.curve_test import LEVEL, cell_means, curve_test
+from histotopo.evaluation.curve_test import LEVEL, curve_test
 from histotopo.evaluation.groups import codes
+from histotopo.features.means import group_means
 from histotopo.features.presets import TOPOC
 from histotopo.features.store import load_features
 
@@ -30,7 +31,7 @@ def rejections(vectors, owners, patients: int, mixed: bool, classes=2, gap=0.0, 
         keys, cells = np.unique(
             np.where(places < patients, places * classes + labels, -1), return_inverse=True
         )
-        means, keys = cell_means(vectors, cells - (keys[0] < 0)), keys[keys >= 0]
+        means, keys = group_means(cells - (keys[0] < 0), vectors), keys[keys >= 0]
         contrasts = np.array([keys % classes == each for each in range(classes == 2, classes)], float)
         means[:, PLANTED] += gap * np.outer(contrasts[0], means[:, PLANTED].std(axis=0))
         found.append(curve_test(means, keys // classes, contrasts).p <= LEVEL)

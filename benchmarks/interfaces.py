@@ -29,8 +29,8 @@ from histotopo.models.training import train
 from histotopo.search.evaluate import evaluate_search
 from histotopo.search.layout import pca_layout
 from histotopo.search.query import query_from_row, search
+from histotopo.storage.cache import clear_cache
 from histotopo.studies.audit import audit
-from histotopo.workspace.cache import clear_cache
 from histotopo.workspace.registry import Selection, Source
 from tests.browser import Tab, launch, serve
 from tests.samples import save

@@ -14,7 +14,7 @@ from histotopo.features import entries
 from histotopo.features.extraction import extract
 from histotopo.images.decode import read_image
 from histotopo.models.settings import Training
-from histotopo.workspace.cache import Cache, clear_cache
+from histotopo.storage.cache import Cache, clear_cache
 
 EXPLORE = """
 import sys, time

@@ -27,8 +27,8 @@ from histotopo.search.nearest import nearest, nearest_to_each
 from histotopo.search.query import query_from_row
 from histotopo.search.regions import search_regions
 from histotopo.search.space import placed
+from histotopo.storage.home import workspace_folder
 from histotopo.words import number, span
-from histotopo.workspace.home import workspace_folder
 
 CONTROLS = {control.title: control for control in (Control("colour"), Control("stains"))}
 

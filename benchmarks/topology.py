@@ -33,8 +33,8 @@ def kernel(name: str, channels: list[np.ndarray]) -> None:
     report(f"`betti_curves`, {name}", f"{ours * each:.2f} ms, {min(theirs) / ours:.1f}x the peer")
 
 
-def peer_vector(path: str) -> np.ndarray:
-    rgb = np.asarray(Image.open(path).convert("RGB"), np.float32)
+def peer_vector(image: str | Image.Image) -> np.ndarray:
+    rgb = np.asarray((Image.open(image) if isinstance(image, str) else image).convert("RGB"), np.float32)
     channels = [*np.moveaxis(rgb, 2, 0).copy(), np.rint((rgb[..., 0] + rgb[..., 1] + rgb[..., 2]) / 3)]
     ends = [np.sort(bars, axis=0).T for both in PEER.transform(channels) for bars in both]
     return np.concatenate(

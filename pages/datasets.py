@@ -10,7 +10,7 @@ from histotopo.dashboard.widgets import gallery, navigation
 from histotopo.dashboard.widgets.cleaning import Origin
 from histotopo.dashboard.widgets.controls import sections
 from histotopo.dashboard.widgets.needs import cached_features, extraction_panel
-from histotopo.dashboard.widgets.text import plain, shown_errors
+from histotopo.dashboard.widgets.text import for_page, plain, shown_errors
 from histotopo.dashboard.widgets.view import current_view
 from histotopo.datasets.patients import patient_noun
 from histotopo.features.measures import measures_of
@@ -42,14 +42,16 @@ with body, shown_errors():
     levels = [str(level.role) for level in dataset.levels if not dataset.tasks]
     how = f", with folders read as {' / '.join(levels)}" if set(levels) - {"ignore"} else ""
     where = f" In {dataset.root}" if access.is_owner() and not view.is_demo else ""
-    st.caption(plain(" ".join([f"{dataset.layout}{how}.", *dataset.remarks]) + where))
+    st.caption(plain(" ".join([f"{dataset.layout}{how}.", *map(for_page, dataset.remarks)]) + where))
 
     numbers, status = st.columns([5, 4], vertical_alignment="center")
     with numbers, st.container(horizontal=True):
         part = len(view.dataset) < len(view.whole)
         about = "The sidebar's magnification or filter leaves out the rest." if part else None
         st.metric(
-            "Images", f"{len(dataset):,} of {len(view.whole):,}" if part else f"{len(dataset):,}", help=about
+            "Tiles" if dataset.is_tiles else "Images",
+            f"{len(dataset):,} of {len(view.whole):,}" if part else f"{len(dataset):,}",
+            help=about,
         )
         st.metric("Classes", len(dataset.classes))
         people = f"{table['patient'].nunique():,}" if table["patient"].count() else "unknown"

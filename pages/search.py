@@ -38,7 +38,9 @@ with side:
         windows = one_query.choose_windows(view)
 
 with main, shown_errors():
-    if mode == IMAGE:
+    if mode == REGION and view.selection.unit != "image":
+        st.info("Regions are found in single images. Change the unit in the sidebar.")
+    elif mode == IMAGE:
         one_query.of_image(view, require_features(view, method), method, k, same_patient)
     elif mode == REGION:
         one_query.of_region(view, windows, k, same_patient)

@@ -47,6 +47,6 @@ with side:
 
 with main:
     with st.container(), shown_errors():
-        train.start_or_watch(view, Training(model, method, split, **chosen))
+        train.start_or_watch(view, Training(model, method, split, unit=view.selection.unit, **chosen))
     train.earlier_runs(view)
     train.import_button()

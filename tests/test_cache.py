@@ -12,7 +12,7 @@ from histotopo import BettiFeatures, Recipe, open_dataset
 from histotopo.features import entries
 from histotopo.features.store import forget_loaded, load_features
 from histotopo.progress import threaded
-from histotopo.workspace.cache import Cache, cache_bytes, cache_folder, clear_cache, pack
+from histotopo.storage.cache import Cache, cache_bytes, cache_folder, clear_cache, pack
 from tests.samples import save, texture
 
 

@@ -9,7 +9,7 @@ import pytest
 from histotopo.jobs.requests import training_job
 from histotopo.models.run_store import list_runs, open_run
 from histotopo.models.settings import Training
-from histotopo.workspace.cache import cache_folder
+from histotopo.storage.cache import cache_folder
 from histotopo.workspace.registry import Selection, Source
 from tests.browser import Tab, serve, wait_until
 from tests.samples import run, run_json, save, texture

@@ -15,7 +15,7 @@ from histotopo.models.run_store import open_run
 from histotopo.models.settings import Training
 from histotopo.models.trial import Trial
 from histotopo.search.evaluate import neighbours, ranking
-from histotopo.workspace.cache import clear_cache
+from histotopo.storage.cache import clear_cache
 from tests.samples import run, run_json, save, texture, write_cohort
 
 B0 = "efficientnet_b0.ra_in1k"

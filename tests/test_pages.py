@@ -161,14 +161,15 @@ def test_a_slide_becomes_a_dataset_with_a_heat_map(chromium, site, tmp_path):
         tab.click("Look at the slide")
         tab.click("Extract")
         tab.sees("Each square is a tile")
-        tab.click_point(560, 336)
+        tab.page.locator("#slide").click(position={"x": 450, "y": 235})
+        tab.sees("The green tile")
         assert tab.tiles == ["biopsy/biopsy_x448_y224.png"]
         tab.choose("Show", "A run's prediction")
         tab.sees("2 unfamiliar")
         assert len(json.loads(tab.download("GeoJSON"))["features"]) == 2
         tab.click("Find tiles like it")
         assert tab.tiles == ["biopsy/biopsy_x448_y224.png"] * 2
-        assert tab.traces() and tab.parameters["image"] == tab.tiles[0]
+        assert tab.parameters["image"] == tab.tiles[0]
 
 
 def test_a_zip_and_a_table_are_uploaded(chromium, site, tmp_path):

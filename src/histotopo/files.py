@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import time
@@ -98,3 +99,8 @@ def is_held(lock: Path) -> bool:
             return False
     except Timeout:
         return True
+
+
+def stamp(status: os.stat_result) -> str:
+    """Changes whenever the file may have. A copy over a file can change its ctime alone."""
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"

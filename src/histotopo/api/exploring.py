@@ -1,7 +1,7 @@
 """A dataset's vectors, bands, map and audit, and one image's persistence."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -92,7 +92,7 @@ def audit(data: Dataset, *, progress: Progress | None = None) -> auditing.Audit:
     >>> len(data.without(ht.audit(data).copies)) == len(data)
     True
     """
-    return auditing.audit(features_for(data, Control("colour"), progress))
+    return auditing.audit(features_for(as_dataset(data).unpooled, Control("colour"), progress))
 
 
 def without_findings(data: Dataset, findings: Sequence[str], progress: Progress | None = None) -> Dataset:
@@ -177,7 +177,7 @@ def bands(
     recipe = Recipe((channel,), (dimension,), **curve)
     require_choice("number of curves in a band", len(recipe.curves), [1])
     features = features_for(data, recipe, progress)
-    offered = classes_with_unlabelled(features.dataset)
+    offered = classes_with_unlabelled(features.rows)
     for name in classes or ():
         require_choice("class", name, offered)
     table = features.table[["label", "patient"]].fillna({"label": UNLABELLED})
@@ -185,6 +185,7 @@ def bands(
     found = class_bands(
         features.vectors(recipe), table, chosen, share, by_patient, patient_noun(features.table)
     )
+    found = [replace(band, unit=features.unit) for band in found]
     return Bands(found, recipe, colours_for(features.dataset.classes))
 
 
@@ -201,7 +202,7 @@ class Persistence(Plotted):
     @cached_property
     def image(self) -> np.ndarray:
         """The 8-bit image that is swept."""
-        from histotopo.topology.channels import swept_image
+        from histotopo.topology.sweeps import swept_image
 
         return swept_image(self.sample, self.filtration)
 
@@ -281,7 +282,7 @@ class Map(Plotted):
         """`colour` is a column's name, or a value for each image."""
         from histotopo.figures.maps import map_figure
 
-        data = self.features.dataset
+        data = self.features.rows
         if isinstance(colour, str) and colour == "label":
             colour, colours = data.table["label"].fillna(UNLABELLED), colours or colours_for(data.classes)
         values = data.column(colour) if isinstance(colour, str) else colour

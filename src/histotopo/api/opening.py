@@ -4,12 +4,17 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from histotopo.datasets.columns import columns_as_text
 from histotopo.datasets.dataset import Dataset
+from histotopo.datasets.levels import usual_magnification
 from histotopo.datasets.opening import open_selection
 from histotopo.datasets.selection import Selection, Source
+from histotopo.datasets.slide_folder import list_files
 from histotopo.errors import InputError
+from histotopo.progress import Progress
+from histotopo.watching import watched
 from histotopo.workspace.registry import DEMO_ID, Entry, ensure_demo, entry_named
 
 PathLike = str | os.PathLike[str]
@@ -28,8 +33,13 @@ def open_dataset(
     folds: PathLike | None = None,
     clinical: PathLike | None = None,
     bits: int | None = None,
+    unit: str = "image",
+    progress: Progress | None = None,
+    **more: Any,
 ) -> Dataset:
-    """List a folder of images as a table. No image is opened, and the folder is never written to.
+    """List a folder of images, or of whole slides, as a table. The folder is never written to.
+
+    No image is opened. Slides are looked over once for their tissue, and a row is then a tile.
 
     Parameters
     ----------
@@ -37,7 +47,7 @@ def open_dataset(
         A folder; or the name of a dataset that is listed in the dashboard, which brings its tables and the
         decisions made on it. "demo" is the synthetic demo.
     magnification : str or int, optional
-        Only the images at this one, such as "100X".
+        Only the images at this one, such as "100X". Slides are cut at it; the default is 20.
     task : {"binary", "subtype"}, optional
         For BreaKHis: which of its labels to use.
     where : str or list of str, optional
@@ -56,6 +66,15 @@ def open_dataset(
         A table with a row for each patient.
     bits : int, optional
         The depth of 16-bit files that state none, such as 12.
+    unit : {"image", "slide", "patient"}
+        Pool each slide's or patient's images.
+    progress : callable, optional
+    **more
+        With each image: `masks`, a folder, which restrict every filtration; `cells`, a folder or a table;
+        `microns`, the size of a pixel; and `embeddings`, a table of your own.
+        For slides: `size`, the tiles' side in pixels; `cap`, the most tiles a slide; `scanned_at`, the
+        magnification of slides that state none; `annotations`, a file or a folder of them; and
+        `whole_slides=True`, for files that could pass for images.
 
     Returns
     -------
@@ -67,10 +86,15 @@ def open_dataset(
     ['path', 'label', 'patient']
     """
     stated = {"levels": levels, "labels": labels, "columns": columns_as_text(columns), "pattern": pattern}
-    selection = selection_named(path, **stated, folds=folds, clinical=clinical, bits=bits)
+    selection = selection_named(
+        path, magnification, **stated, folds=folds, clinical=clinical, bits=bits, **more
+    )
     where = (where,) if isinstance(where, str) else tuple(where)
     power = None if magnification is None else str(magnification)
-    return open_selection(replace(selection, magnification=power, task=task, where=where))
+    with watched(progress) as report:
+        return open_selection(
+            replace(selection, magnification=power, task=task, where=where, unit=unit), report
+        )
 
 
 def listed_as(path: PathLike) -> Entry | None:
@@ -78,13 +102,18 @@ def listed_as(path: PathLike) -> Entry | None:
     return entry_named(path) if isinstance(path, str) and not Path(path).is_dir() else None
 
 
-def selection_named(path: PathLike, **stated: object) -> Selection:
+def selection_named(path: PathLike, magnification: str | int | None = None, **stated: Any) -> Selection:
     """A folder, or a listed dataset with whatever is `stated` in place of its own."""
     if (entry := listed_as(path)) is None:
-        return Selection(Source(path, **stated))  # type: ignore[arg-type]
-    if entry.id == DEMO_ID:
-        ensure_demo()
-    return replace(entry.selection, source=entry.source.updated(Source(entry.source.path, **stated)))  # type: ignore[arg-type]
+        selection = Selection(Source(path, **stated))  # type: ignore[arg-type]
+    else:
+        if entry.id == DEMO_ID:
+            ensure_demo()
+        selection = replace(entry.selection, source=entry.source.updated(Source(entry.source.path, **stated)))
+    power = usual_magnification(str(magnification)).removesuffix("X")
+    if power.replace(".", "", 1).isdecimal() and list_files(selection.source)[1]:
+        return replace(selection, source=replace(selection.source, power=float(power)))
+    return selection
 
 
 def as_dataset(data: Dataset | PathLike) -> Dataset:

@@ -206,7 +206,7 @@ def _runs(features: Features, contents: _Contents) -> Iterator[str]:
 
 
 def _reasons(run: Run, features: Features, contents: _Contents) -> Iterator[str]:
-    if run.settings.model == "auto":
+    if run.has_coefficients:
         method, target = run.settings.method, run.scores.positive or run.classes[-1]
         found = run.coefficients()[target]
         figure = along_curves_figure(

@@ -11,9 +11,10 @@ import pandas as pd
 from histotopo.api.exploring import features_for
 from histotopo.api.opening import as_dataset
 from histotopo.datasets.dataset import Dataset
+from histotopo.datasets.side_inputs import SideInputs
 from histotopo.evaluation.scores import SearchScores
 from histotopo.evaluation.splits import make_split
-from histotopo.features.given_images import sample_of
+from histotopo.features.given_images import sample_of, with_side_inputs
 from histotopo.features.methods import block_weights
 from histotopo.features.presets import get_method
 from histotopo.features.store import Features
@@ -21,7 +22,15 @@ from histotopo.figures.style import ACCENT, PALETTE, UNLABELLED, Colours, colour
 from histotopo.progress import Progress
 from histotopo.search.cautions import cautions
 from histotopo.search.evaluate import evaluate_search, split_of, with_uncleaned
-from histotopo.search.query import Matches, Query, query_from_file, query_from_outside, rank_slides, search
+from histotopo.search.query import (
+    Matches,
+    Query,
+    query_from_file,
+    query_from_outside,
+    query_from_unit,
+    rank_slides,
+    search,
+)
 from histotopo.topology.blocks import Method
 from histotopo.watching import watched
 
@@ -41,7 +50,10 @@ class Similar:
 
     @property
     def table(self) -> pd.DataFrame:
-        return self.matches.table[["path", "label", "patient", "magnification", "distance"]]
+        first = "path" if self.features.unit == "image" else self.features.unit
+        return self.matches.table[
+            list(dict.fromkeys([first, "label", "patient", "magnification", "distance"]))
+        ]
 
     @property
     def vote(self) -> str | None:
@@ -104,6 +116,7 @@ def find_similar(
     same_patient: bool = False,
     patient: str | None = None,
     progress: Progress | None = None,
+    **side: Any,
 ) -> Similar:
     """The images most like a query, at its magnification and from other patients.
 
@@ -111,7 +124,8 @@ def find_similar(
     ----------
     data : Dataset
     image : path, array or Pillow image
-        One of the dataset's images, or any other.
+        One of the dataset's images, or any other. Where the unit is the slide or the patient, also one's
+        name.
     recipe : str or Recipe
     k : int
         How many to find.
@@ -120,6 +134,9 @@ def find_similar(
     patient : str, optional
         Whose the query is, if it is from outside the dataset but its patient is in it.
     progress : callable, optional
+    **side
+        For a query from outside, its `masks`, `cells`, `microns` or `embeddings`, as `Run.predict` takes
+        them.
 
     Returns
     -------
@@ -136,8 +153,11 @@ def find_similar(
     False
     """
     data, method = as_dataset(data), get_method(recipe)
+    if data.selection.unit != "image" and isinstance(image, str | os.PathLike):
+        image = query_from_unit(features_for(data, method, progress), os.fspath(image)) or image
     if not isinstance(image, Query):
-        sample = sample_of(image, bits=data.selection.source.bits)  # a bad query fails before the extraction
+        given = with_side_inputs(image, SideInputs(**side), data if data.side_inputs else None)
+        sample = sample_of(given, bits=data.selection.source.bits)  # a bad query fails before the extraction
     features = features_for(data, method, progress)
     if isinstance(image, str | os.PathLike):
         image = query_from_file(features, sample, Path(image), patient)

@@ -1,5 +1,6 @@
 """Training a model, opening a run, and building the papers' tables."""
 
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,9 +10,12 @@ from typing import Any
 
 import pandas as pd
 
-from histotopo.api.opening import PathLike, as_dataset, listed_as, open_dataset
+from histotopo.api.opening import PathLike, as_dataset, listed_as, open_dataset, selection_named
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.levels import AmbiguousLevels
+from histotopo.datasets.locations import Location
+from histotopo.datasets.selection import Source
+from histotopo.datasets.slide_folder import SLIDES, is_slide, list_files
 from histotopo.errors import InputError
 from histotopo.features.methods import with_backbone
 from histotopo.features.presets import get_method
@@ -31,6 +35,7 @@ def train(
     *,
     backbone: str | None = None,
     weights: PathLike | None = None,
+    backbone_options: str | dict[str, Any] | None = None,
     name: str | None = None,
     progress: Progress | None = None,
     **settings: Any,
@@ -44,9 +49,12 @@ def train(
     recipe : str or Recipe, optional
         The default is "auto" for the model of that name, and otherwise "topoc".
     backbone : str, optional
-        For "auto", any timm model, or "none". For "topoc-cnn", "densenet121", "efficientnet_b0" or "vgg16".
+        For "auto", any timm model, "none", or "embeddings" for your own. For "topoc-cnn", "densenet121",
+        "efficientnet_b0" or "vgg16".
     weights : path, optional
         A file of the backbone's weights, in place of the model hub's.
+    backbone_options : dict, optional
+        Arguments for timm, and the `mean` and `std` of its inputs, as a model card names them.
     name : str, optional
         A name that no other run has.
     progress : callable, optional
@@ -71,7 +79,12 @@ def train(
         if model == "topoc-cnn":
             settings |= {"backbone": backbone or Training.backbone, "checkpoint": checkpoint}
         else:
-            method = with_backbone(method, backbone, checkpoint)
+            method = with_backbone(
+                method,
+                backbone,
+                checkpoint,
+                json.dumps(backbone_options) if isinstance(backbone_options, dict) else backbone_options,
+            )
         model = Training(model, method, **settings)
     with watched(progress) as report:
         return training.train(as_dataset(data), model, name, report)
@@ -183,28 +196,48 @@ def predict_paths(
     """Files, folders and listed datasets, in their order. A file that cannot be read does not stop the
     rest."""
     parts, stated = [], stated | {"bits": stated.get("bits") or run.selection.source.bits}
+    own = run.selection.source
+    tiling = {name: stated.get(name) or getattr(own, name) for name in ("size", "power", "scanned_at", "cap")}
+
+    def is_image(path: str) -> bool:
+        return Location(path).file != path or (
+            Path(path).is_file() and not (Source(path, **stated).says_slides or is_slide(Path(path)))
+        )
+
     for path in given:
-        if not (path and (Path(path).exists() or listed_as(path))):
+        if not (path and (Path(Location(path).file).exists() or listed_as(path))):
             raise InputError(f"Cannot read {path!r}: there is no such file or folder.")
-    for are_files, paths in groupby(given, lambda path: Path(path).is_file()):
+    for are_files, paths in groupby(given, is_image):
         if are_files:
-            parts.append(predict(run, list(paths), same_ids, progress, stated["bits"], skip=True))
+            parts.append(
+                predict(
+                    run,
+                    list(paths),
+                    same_ids,
+                    progress,
+                    stated["bits"],
+                    True,
+                    Source(".", **stated).side_inputs,
+                )
+            )
         else:
-            parts += [_predict_folder(run, path, stated, same_ids, progress) for path in paths]
+            parts += [_predict_folder(run, path, stated, tiling, same_ids, progress) for path in paths]
     if (found := joined(parts)).table.empty:
         raise InputError(next(f"Cannot read {path}: {why}." for path, why in found.unreadable.items()))
     return found
 
 
 def _predict_folder(
-    run: Run, path: str, stated: dict[str, Any], same_ids: bool, progress: Progress
+    run: Run, path: str, stated: dict[str, Any], tiling: dict[str, Any], same_ids: bool, progress: Progress
 ) -> Predicted:
+    if list_files(selection_named(path, **stated).source)[1]:  # slides are cut as the run's were
+        stated = stated | tiling | {"progress": progress}
     try:
         dataset = open_dataset(path, **stated)
     except AmbiguousLevels:  # its labels are not needed
         dataset = open_dataset(path, **{**stated, "levels": "ignore"})
     found = predict(run, dataset, same_ids, progress)
-    if listed_as(path):
+    if listed_as(path) or dataset.layout == SLIDES:
         return found
     return replace(
         found, table=found.table.assign(path=[str(Path(path, name)) for name in found.table["name"]])

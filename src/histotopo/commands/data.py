@@ -37,7 +37,9 @@ def serve(
         from histotopo.datasets.opening import open_source
         from histotopo.workspace.registry import add_entry
 
-        entry = add_entry(selection_named(dataset, **data.stated).source)
+        source = selection_named(dataset, magnification, **data.stated).source
+        with progress_bar() as progress:
+            entry = add_entry(source, progress=progress)
         if magnification and not launch.SERVING.datasets:
             launch.SERVING.magnification = open_source(entry.source).magnification_named(
                 magnification.lower()
@@ -63,7 +65,10 @@ def info(
     if as_json:
         print_json(summary | {"audit": found.to_json(), "audit_not_checked": found.unchecked})
         return
-    print(f"{checked.layout}: {plural(len(checked), 'image')}, {checked.patients_in_words}")
+    print(
+        f"{checked.layout}: {plural(len(checked), 'tile' if checked.is_tiles else 'image')}, "
+        f"{checked.patients_in_words}"
+    )
     for line in [*left_out_in_words(checked.left_out), *checked.notes]:
         print(line)
     if summary["unlabelled"]:
@@ -117,7 +122,7 @@ def extract(
     from histotopo.features.export import check_destination, write_table
     from histotopo.features.methods import recipes_of
     from histotopo.features.store import load_features
-    from histotopo.words import left_out_in_words
+    from histotopo.words import left_out_in_words, plural
 
     method = recipe.method("topoc")
     with progress_bar() as progress:
@@ -145,7 +150,10 @@ def extract(
             found | {"skipped": features.dataset.skipped_files(), "left_out": features.dataset.left_out}
         )
     else:
-        print(f"{images:,} images, {length} features each: {f'written to {out}' if out else 'cached'}.")
+        print(
+            f"{plural(images, listed.selection.unit)}, {length} features each: "
+            f"{f'written to {out}' if out else 'cached'}."
+        )
 
 
 def cache(
@@ -154,7 +162,7 @@ def cache(
     """Show the cache's place and size, or clear it."""
     from histotopo.errors import InputError
     from histotopo.jobs.job import running_jobs
-    from histotopo.workspace.cache import cache_bytes, cache_folder, clear_cache
+    from histotopo.storage.cache import cache_bytes, cache_folder, clear_cache
 
     if clear:
         if running_jobs():

@@ -48,11 +48,12 @@ def train(
     from histotopo.api.training import train
     from histotopo.features.extraction import as_read
 
-    method = replace(recipe, backbone=None, weights=None).method(
+    method = replace(recipe, backbone=None, weights=None, backbone_options=None).method(
         "auto" if model.lower() == "auto" else "topoc"
     )
     settings = {"split": split, "seed": seed, "features": features, "branch": branch, "epochs": epochs}
     settings |= {"positive": positive, "backbone": recipe.backbone, "weights": recipe.weights, "name": name}
+    settings["backbone_options"] = recipe.backbone_options
     with progress_bar() as progress:
         listed = data.open(dataset, progress)
         run = train(listed, model, method, progress=progress, **settings)  # type: ignore[arg-type]
@@ -104,7 +105,8 @@ def predict(
         note(line)
     skipped = [{"path": path, "reason": reason} for path, reason in found.unreadable.items()]
     about = {"run": model.id, "skipped": skipped, "notes": notes, "unit": unit}
-    table = found.to_table(anyway) if unit == "image" else pooled(found, unit, anyway)
+    about["unit"] = unit = found.unit if unit == "image" else unit
+    table = found.to_table(anyway) if unit == found.unit else pooled(found, unit, anyway)
     if out:
         write_table(table, out)
     if out and not as_json:
@@ -112,7 +114,7 @@ def predict(
     elif unit == "image":
         _print_images(found, anyway, as_json, about)
     elif as_json:
-        shares = table.filter(like="share of ")
+        shares = table.filter(regex="^(share|probability) of ")
         each = records(shares.set_axis(model.classes, axis=1))
         rows = records(table.drop(columns=shares.columns))
         print_json(

@@ -17,7 +17,11 @@ if TYPE_CHECKING:
 
 DatasetArgument = Annotated[
     str,
-    Argument(metavar="DATASET", help="A folder of images, or a listed dataset's name.", show_default=False),
+    Argument(
+        metavar="DATASET",
+        help="A folder of images or of slides, or a listed dataset's name.",
+        show_default=False,
+    ),
 ]
 K = Annotated[int, Option("-k", "--k", min=1, max=1000, help="How many results.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
@@ -31,6 +35,25 @@ Positive = Annotated[str | None, Option(metavar="CLASS", help="The class that se
 
 _dataset = functools.partial(Option, rich_help_panel="Dataset")
 _recipe = functools.partial(Option, rich_help_panel="Recipe")
+_side = functools.partial(Option, rich_help_panel="With each image")
+_slides = functools.partial(Option, rich_help_panel="Whole slides")
+
+
+def power(text: str) -> float:
+    return float(str(text).lower().strip(" x×"))
+
+
+ScannedAt = Annotated[
+    float | None, _slides(parser=power, metavar="POWER", help="The magnification of slides that state none.")
+]
+Cap = Annotated[int | None, _slides(help="At most this many tiles a slide, drawn at random.")]
+Annotations = Annotated[
+    str | None,
+    _slides(
+        metavar="FILE_OR_FOLDER",
+        help="QuPath's GeoJSON or ASAP's XML. Only tiles inside count, and take their classes.",
+    ),
+]
 Labels = Annotated[str | None, _dataset(metavar="TABLE", help="A CSV, TSV or Excel table of labels.")]
 Columns = Annotated[
     str | None, _dataset(help="Which of the table's columns is which, as in file=Image,label=Grade.")
@@ -63,6 +86,28 @@ class SourceOptions:
         None
     )
 
+    masks: Annotated[
+        str | None, _side(metavar="FOLDER", help="A mask for each image. Only what is inside counts.")
+    ] = None
+    cells: Annotated[
+        str | None,
+        _side(
+            metavar="FOLDER_OR_TABLE", help="Tables of x, y and type, QuPath's detections, or label masks."
+        ),
+    ] = None
+    microns: Annotated[float | None, _side(help="The size of a pixel. Lengths are then in microns.")] = None
+    embeddings: Annotated[
+        str | None,
+        _side(metavar="TABLE", help="Your own, with a row for each image: a control, and a recipe."),
+    ] = None
+    whole_slides: Annotated[
+        bool | None, _slides("--whole-slides", help="Its files are slides, however small.")
+    ] = None
+    size: Annotated[int | None, _slides(help="A tile's side in pixels. Default: 224.")] = None
+    scanned_at: ScannedAt = None
+    cap: Cap = None
+    annotations: Annotations = None
+
     @property
     def stated(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(SourceOptions)}
@@ -70,7 +115,10 @@ class SourceOptions:
 
 @dataclass(frozen=True)
 class DatasetOptions(SourceOptions):
-    magnification: Annotated[str | None, _dataset(help="Only this one, such as 100X, or 'all'.")] = None
+    magnification: Annotated[
+        str | None, _dataset(help="Only this one, such as 100X, or 'all'. Slides are cut at it.")
+    ] = None
+    unit: Annotated[str, _dataset(help="image; or slide or patient, to pool each one's images.")] = "image"
     task: Annotated[str | None, _dataset(help="For BreaKHis: binary (the default) or subtype.")] = None
     where: Annotated[
         list[str] | None,
@@ -85,7 +133,13 @@ class DatasetOptions(SourceOptions):
         from histotopo.api.opening import open_dataset
 
         data = open_dataset(
-            dataset, magnification=self.magnification, task=self.task, where=self.where or (), **self.stated
+            dataset,
+            magnification=self.magnification,
+            task=self.task,
+            where=self.where or (),
+            unit=self.unit,
+            progress=progress,
+            **self.stated,
         )
         note_columns(data)
         if not self.without:
@@ -102,25 +156,41 @@ class RecipeOptions:
         _recipe(
             "--preset",
             "--recipe",
-            help="The recipe: topoc, topoc-code, thir, robust, backbone, auto, or a saved one.",
+            help="The recipe: topoc, topoc-code, thir, robust, architecture, "
+            "contrast, shape, cells, backbone, auto, or a saved one.",
         ),
     ] = None
     resolution: Annotated[int | None, _recipe(help="Thresholds per curve.")] = None
     threshold_range: Annotated[
         tuple[int, int] | None, _recipe("--range", metavar="LOW HIGH", help="The threshold range.")
     ] = None
-    channels: Annotated[str | None, _recipe(help="Such as red,green or haematoxylin,eosin.")] = None
+    channels: Annotated[
+        str | None,
+        _recipe(help="Such as red,green; for shape, nuclei, lumens or mask; for cells, their types."),
+    ] = None
     distance: Annotated[str | None, _recipe(help="euclidean, l1 or cosine.")] = None
-    backbone: Annotated[str | None, _recipe(help="A timm model's name; for auto, also 'none'.")] = None
+    backbone: Annotated[
+        str | None, _recipe(help="A timm model's name; for auto, also 'none' or 'embeddings'.")
+    ] = None
     weights: Annotated[
         str | None, _recipe(help="A file of the backbone's weights, in place of the hub's.")
+    ] = None
+
+    backbone_options: Annotated[
+        str | None,
+        _recipe(
+            metavar="JSON",
+            help="Arguments for timm, and its inputs' mean and std, as a model card names them.",
+        ),
     ] = None
 
     def method(self, default: str) -> "Method":
         from histotopo.features.methods import altered, tuned, with_backbone
         from histotopo.features.presets import get_method
 
-        method = with_backbone(get_method(self.preset or default), self.backbone, self.weights)
+        method = with_backbone(
+            get_method(self.preset or default), self.backbone, self.weights, self.backbone_options
+        )
         names = None if self.channels is None else [name.strip().lower() for name in self.channels.split(",")]
         method = tuned(
             method, resolution=self.resolution, threshold_range=self.threshold_range, channels=names

@@ -1,7 +1,7 @@
 """Commands that search."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -30,6 +30,8 @@ def search(
     patient: Annotated[
         str | None, Option(help="Whose the query is, if it is from outside the dataset.")
     ] = None,
+    mask: Annotated[str | None, Option(help="The mask of a query from outside.")] = None,
+    query_cells: Annotated[str | None, Option(help="The cells of a query from outside.")] = None,
     slides: Annotated[bool, Option("--slides", help="Rank the slides of a tiled dataset.")] = False,
     as_json: o.Json = False,
 ) -> None:
@@ -39,8 +41,12 @@ def search(
 
     with progress_bar() as progress:
         listed, method = data.open(dataset, progress), recipe.method("thir")
+        side: dict[str, Any] = {}
+        if str(image.resolve()) not in set(listed.table["path"]) and listed.selection.unit == "image":
+            own = listed.selection.source.side_inputs
+            side = vars(own) | {"masks": mask or own.masks, "cells": query_cells or own.cells}
         found = find_similar(
-            listed, image, method, k, same_patient=same_patient, patient=patient, progress=progress
+            listed, image, method, k, same_patient=same_patient, patient=patient, progress=progress, **side
         )
     note_skipped(found.features.dataset)
     if slides:
@@ -50,7 +56,7 @@ def search(
         else:
             print_frame(ranked.round(4).fillna("-").rename(columns=str.capitalize))
         return
-    matches, results = found.matches, records(found.table)
+    matches, results, first = found.matches, records(found.table), found.table.columns[0]
     if warning := found.warning:
         note(warning)
     if as_json:
@@ -60,8 +66,8 @@ def search(
             | {"warning": warning or None, "left_out": found.features.dataset.left_out, "results": results}
         )
         return
-    rows = [(f"{row['distance']:,.5g}", row["label"], row["patient"], row["path"]) for row in results]
-    print_table(("Distance", "Label", "Patient", "Path"), rows)
+    rows = [(f"{row['distance']:,.5g}", row["label"], row["patient"], row[first]) for row in results]
+    print_table(("Distance", "Label", "Patient", first.capitalize()), rows)
     if matches.vote:
         print(f"\nVote: {matches.vote[0]}, {matches.vote[1]} of {len(results)}.")
     if matches.patient_left_out:

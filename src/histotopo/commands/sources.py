@@ -8,10 +8,7 @@ from typer import Argument, Option
 from histotopo.commands import options as o
 from histotopo.commands.output import note, print_json
 from histotopo.watching import progress_bar
-
-
-def _power(text: str) -> float:
-    return float(str(text).lower().strip(" x×"))
+from histotopo.words import plural
 
 
 def tile(
@@ -21,27 +18,29 @@ def tile(
     out: Annotated[Path, Option(help="The new dataset's folder.", show_default=False)],
     size: Annotated[int, Option(help="Pixels a side.")] = 224,
     magnification: Annotated[
-        float, Option(parser=_power, metavar="POWER", help="Of the tiles. 20 is 0.5 microns a pixel.")
+        float, Option(parser=o.power, metavar="POWER", help="Of the tiles. 20 is 0.5 microns a pixel.")
     ] = 20,
-    scanned_at: Annotated[
-        float | None,
-        Option(parser=_power, metavar="POWER", help="The magnification of slides that state none."),
-    ] = None,
-    cap: Annotated[int | None, Option(help="At most this many tiles a slide, drawn at random.")] = None,
+    scanned_at: o.ScannedAt = None,
+    cap: o.Cap = None,
+    annotations: o.Annotations = None,
     labels: o.Labels = None,
     columns: o.Columns = None,
     scheduler: o.Scheduler = None,
     as_json: o.Json = False,
 ) -> None:
-    """Cut whole slides into a dataset of tiles with tissue. Run it again to resume."""
+    """Write whole slides' tiles out as image files. Run it again to resume."""
     from dataclasses import asdict
 
-    from histotopo.slides.plan import Tiling
-    from histotopo.slides.tiling import tile_slides
+    from histotopo.datasets.slide_plan import Tiling
+    from histotopo.datasets.tiling import tile_slides
 
     with progress_bar() as progress:
         tiled = tile_slides(
-            slides, out, Tiling(size, magnification, cap, scanned_at, labels, columns), scheduler, progress
+            slides,
+            out,
+            Tiling(size, magnification, cap, scanned_at, labels, columns, annotations),
+            scheduler,
+            progress,
         )
     for line in tiled.notes + [f"Skipped: {reason}" for reason in tiled.skipped]:
         note(line)
@@ -49,7 +48,42 @@ def tile(
     if as_json:
         print_json({"out": str(out), "tiles": tiles, **asdict(tiled)})
     else:
-        print(f"{tiles:,} tiles in {out}. Slides: {len(tiled.slides):,}.")
+        print(f"{plural(tiles, 'tile')} in {out}. Slides: {len(tiled.slides):,}.")
+
+
+def geojson(
+    dataset: o.DatasetArgument,
+    data: o.DatasetOptions,
+    out: Annotated[Path, Option(help="A folder, which gets a file for each slide.", show_default=False)],
+    run: Annotated[str | None, Option(help="Give each tile this run's prediction.")] = None,
+    target: Annotated[
+        str | None, Option(metavar="CLASS", help="The class whose probability is given.")
+    ] = None,
+    channel: Annotated[
+        str, Option(help="Without a run, each tile gets a Betti number of this channel.")
+    ] = "gray",
+    dimension: Annotated[int, Option(min=0, max=1)] = 0,
+    threshold: Annotated[int, Option(min=0, max=255)] = 100,
+    as_json: o.Json = False,
+) -> None:
+    """Write a value for each tile as GeoJSON, for QuPath."""
+    from histotopo.api.heat import betti_heat, run_heat, write_geojson
+    from histotopo.api.training import open_run
+    from histotopo.errors import InputError
+
+    with progress_bar() as progress:
+        if not (listed := data.open(dataset, progress).select(unit="image")).is_tiles:
+            raise InputError("This dataset is neither slides nor their tiles.")
+        written = []
+        for name in listed.counts("slide"):
+            tiles = listed.select(where=f"slide={name}")
+            heat = (
+                run_heat(open_run(run), tiles, target, progress)
+                if run
+                else betti_heat(tiles, channel, dimension, threshold, progress)
+            )
+            written.append(str(write_geojson(heat, listed.slides[name], out)))
+    print_json({"files": written}) if as_json else print(*written, sep="\n")
 
 
 def download(

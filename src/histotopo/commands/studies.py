@@ -72,9 +72,8 @@ def compare(
 ) -> None:
     """Score several recipes' search side by side, with the nested score of picking the best."""
     from histotopo.evaluation.splits import make_split
-    from histotopo.features.extraction import extract
     from histotopo.features.presets import COMPARED, get_method
-    from histotopo.features.store import Features
+    from histotopo.features.store import extracted
     from histotopo.studies.compare import candidates, compare
     from histotopo.words import number, span
 
@@ -82,7 +81,7 @@ def compare(
     with progress_bar() as progress:
         listed = data.open(dataset, progress)
         make_split(listed.table, split)  # what the labels rule out is refused before any image is read
-        features = Features(extract(listed, methods, progress))
+        features = extracted(listed, methods, progress)
         found = compare(features, methods, split, k, progress)
     note_skipped(features.dataset)
     if as_json:

@@ -19,7 +19,9 @@ from histotopo.datasets.file_list import NOT_AN_IMAGE, Skipped
 from histotopo.datasets.labels import EXTRA, Matching
 from histotopo.datasets.levels import Level, usual_magnification
 from histotopo.datasets.patients import patient_noun
-from histotopo.datasets.selection import Selection
+from histotopo.datasets.selection import UNITS, Selection
+from histotopo.datasets.side_inputs import SIDE
+from histotopo.datasets.tiles import Slide
 from histotopo.errors import InputError, require_choice
 from histotopo.words import plural
 
@@ -64,6 +66,7 @@ class Dataset:
     decided: pd.DataFrame = field(
         default_factory=pd.DataFrame
     )  # rows, with a decision's `action` and `origin`
+    slides: dict[str, Slide] = field(default_factory=dict)  # by name, if its images are tiles
     memo: dict[str, Any] = field(
         default_factory=dict, init=False
     )  # what other modules have worked out from it
@@ -113,6 +116,20 @@ class Dataset:
     def is_tiles(self) -> bool:
         """Whether its images have places on slides: the columns `slide`, `x` and `y`."""
         return "x" in self.table
+
+    @property
+    def side_inputs(self) -> list[str]:
+        """What its images have besides their pixels, such as "mask"."""
+        return [name.removeprefix(SIDE) for name in self.table if name.startswith(SIDE)]
+
+    @property
+    def units(self) -> list[str]:
+        """What its images can be pooled by, after "image" itself."""
+        return [name for name in UNITS if name == "image" or name in self.columns]
+
+    @cached_property
+    def unpooled(self) -> "Dataset":
+        return self if self.selection.unit == "image" else self.select(unit="image")
 
     @property
     def tasks(self) -> list[str]:
@@ -184,10 +201,14 @@ class Dataset:
     def chosen_as(self, selection: Selection) -> "Dataset":
         """Of a whole dataset, the part that a selection describes."""
         labelled = self.select(task=selection.task).deciding(*selection.decisions)
-        return labelled.select(selection.magnification, where=selection.where)
+        return labelled.select(selection.magnification, where=selection.where, unit=selection.unit)
 
     def select(
-        self, magnification: str | int | None = None, task: str | None = None, where: str | Sequence[str] = ()
+        self,
+        magnification: str | int | None = None,
+        task: str | None = None,
+        where: str | Sequence[str] = (),
+        unit: str | None = None,
     ) -> "Dataset":
         """Part of the dataset.
 
@@ -200,6 +221,8 @@ class Dataset:
         where : str or list of str, optional
             Conditions such as "age>60" or "label=tumour". All must hold, except that several values
             of one column are alternatives.
+        unit : {"image", "slide", "patient"}, optional
+            Pool each slide's or patient's images, for bands, tests, maps, search, models and `extract`.
 
         Returns
         -------
@@ -214,6 +237,10 @@ class Dataset:
             table = table.assign(label=table["subtype"]) if task == "subtype" else table
         if magnification is not None:
             magnification = self.magnification_named(str(magnification))
+        if unit is not None:
+            require_choice("unit", unit, UNITS)
+            if unit not in self.units:
+                raise InputError(f"This dataset has no {unit} ids, so its images cannot be pooled by {unit}.")
         conditions = [parse_condition(text, list(self.columns)) for text in where]
 
         def kept(rows: pd.DataFrame) -> pd.DataFrame:
@@ -233,6 +260,7 @@ class Dataset:
             else magnification or chosen.magnification,
             task=task or chosen.task,
             where=self._narrowed(where),
+            unit=unit or chosen.unit,
         )
         return replace(self, selection=selection, table=table, decided=kept(decided))
 
@@ -344,6 +372,7 @@ class Dataset:
         return {
             "layout": self.layout,
             "images": len(self),
+            **({"slides": int(self.table["slide"].nunique())} if self.is_tiles else {}),
             "classes": self.counts("label"),
             "unlabelled": int(self.table["label"].isna().sum()),
             "patients": int(self.table["patient"].nunique()),

@@ -7,10 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from histotopo.errors import InputError
+from histotopo.files import stamp
 from histotopo.images.limits import CANNOT_OPEN, SUFFIXES
 
 MAX_FILES = 2_000_000
-EXPECTED = "Expected a folder of PNG, JPEG, TIFF, BMP, WebP or GIF images, usually one subfolder per class."
+EXPECTED = (
+    "Expected a folder of PNG, JPEG, TIFF, BMP, WebP or GIF images, "
+    "usually one subfolder per class; or of whole slides."
+)
 NOT_AN_IMAGE = "not an image file"
 _SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 
@@ -27,12 +31,7 @@ class FileList:
     skipped: list[Skipped] = field(default_factory=list)
 
 
-def stamp(status: os.stat_result) -> str:
-    """Changes whenever the file may have. A copy over a file can change its ctime alone."""
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
-
-
-def list_images(root: Path) -> FileList:
+def list_images(root: Path, suffixes: tuple[str, ...] = SUFFIXES) -> FileList:
     if not root.is_dir():
         problem = "is a file, not a folder" if root.exists() else "does not exist"
         raise InputError(f"{root} {problem}. {EXPECTED}")
@@ -58,7 +57,7 @@ def list_images(root: Path) -> FileList:
                 name.encode()
                 if entry.is_dir():
                     folders.append((f"{name}/", (*above, real)))
-                elif not lower.endswith(SUFFIXES):
+                elif not lower.endswith(suffixes):
                     skipped.append(Skipped(name, NOT_AN_IMAGE))
                 elif entry.is_file():
                     images.append((name, stamp(entry.stat())))

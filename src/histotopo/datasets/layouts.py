@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -19,6 +20,9 @@ from histotopo.datasets.levels import (
 )
 from histotopo.datasets.patients import STAND_IN
 
+if TYPE_CHECKING:
+    from histotopo.datasets.tiles import Slide
+
 COLUMNS = ("label", "patient", "magnification", "split")
 CLASS_FOLDERS, NO_LABELS = "Class folders", "No labels"
 _SLIDE_FOLDER = re.compile("slide|wsi", re.IGNORECASE)
@@ -29,6 +33,7 @@ class Layout:
     name: str
     levels: tuple[Level, ...]
     table: pd.DataFrame  # a row per file, with COLUMNS; for BreaKHis also `subtype`
+    slides: dict[str, "Slide"] = field(default_factory=dict)  # if the files are tiles
 
 
 def read_layout(names: Sequence[str], roles: Sequence[Role] | None = None, labelled: bool = False) -> Layout:

@@ -9,10 +9,12 @@ from typing import Any, Self
 from histotopo.datasets.decisions import Decision
 from histotopo.datasets.file_list import EXPECTED
 from histotopo.datasets.levels import parse_roles
+from histotopo.datasets.side_inputs import SideInputs
 from histotopo.errors import InputError
 from histotopo.images.depth import require_bits
 
-_PATHS = ("path", "labels", "folds", "clinical")
+_PATHS = ("path", "labels", "folds", "clinical", "annotations", "masks", "cells", "embeddings")
+UNITS = ("image", "slide", "patient")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,16 @@ class Source:
     folds: str | None = None  # the path of BreaKHis's official fold files
     bits: int | None = None  # the depth of 16-bit files that state none
     clinical: str | None = None  # the path of a table with a row for each patient
+    whole_slides: bool | None = None  # whether its files are slides, however small. The rest is of slides.
+    size: int | None = None
+    power: float | None = None  # the tiles' magnification
+    scanned_at: float | None = None
+    cap: int | None = None
+    annotations: str | None = None
+    masks: str | None = None  # this and the rest: its images' side inputs
+    cells: str | None = None
+    microns: float | None = None
+    embeddings: str | None = None
 
     def __post_init__(self) -> None:
         for name in _PATHS:
@@ -35,6 +47,21 @@ class Source:
         if self.levels is not None:
             object.__setattr__(self, "levels", "/".join(parse_roles(self.levels)))
         require_bits(self.bits)
+
+    @property
+    def side_inputs(self) -> SideInputs:
+        return SideInputs(self.masks, self.cells, self.microns, self.embeddings)
+
+    @property
+    def says_slides(self) -> bool:
+        return any((self.whole_slides, self.size, self.power, self.scanned_at, self.cap, self.annotations))
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """How its pixels are read, with nothing of where they are."""
+        return {
+            name: getattr(self, name) for name in ("bits", "size", "power", "scanned_at", "cap", "microns")
+        }
 
     @property
     def paths(self) -> list[str]:
@@ -58,6 +85,7 @@ class Selection:
     task: str | None = None
     where: tuple[str, ...] = ()
     decisions: tuple[Decision, ...] = ()
+    unit: str = "image"  # or "slide" or "patient", whose images are then pooled
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:

@@ -1,7 +1,8 @@
 """Datasets of tiles cut from slides: a folder for each slide, with its record beside its tiles."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -17,6 +18,7 @@ FORMAT = 1
 TILES = "Slide tiles"
 RECORD = "slide.json"
 THUMBNAIL = ".thumbnail.jpg"
+ANNOTATIONS = ".annotations"  # with the ending of the file that it is a copy of
 _POSITION = r"_x(\d+)_y(\d+)\.png$"
 
 
@@ -36,15 +38,28 @@ class Slide:
     split: str | None = None
     format: int = FORMAT
     stamp: str = ""  # of the file, when it was last seen to be this slide
+    origin: tuple[int, ...] = (0, 0)  # the corner of what was scanned
+    side: int | None = None  # of a tile, in its own pixels
+    damaged: int = 0  # tiles that could not be read
+    # These are found as a dataset is opened, and are not in a folder's record.
+    file: str | None = None  # the slide itself, or the folder of its tiles
+    annotations: str | None = None
 
 
 def tile_name(slide: str, x: int, y: int) -> str:
     return f"{slide}_x{x}_y{y}.png"
 
 
+def place_in_name(name: str) -> tuple[int, int] | None:
+    return (int(found[1]), int(found[2])) if (found := re.search(_POSITION, name)) else None
+
+
 def read_slide(folder: Path) -> Slide:
     try:
-        return Slide(**read_json(folder / RECORD))
+        drawn = next(folder.glob(f"{ANNOTATIONS}.*"), None)
+        return replace(
+            Slide(**read_json(folder / RECORD)), file=str(folder), annotations=drawn and str(drawn)
+        )  # type: ignore[arg-type]
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"{folder / RECORD} cannot be read. Delete its folder and tile that slide again."
@@ -73,11 +88,10 @@ def with_tiles_apart(root: Path, files: FileList) -> tuple[FileList, Layout | No
     if not of_tiles:
         return files, None
     places, folders = pd.factorize(parents[kept])
-    table = (
-        slides_table([read_slide(root / folder) for folder in folders]).iloc[places].reset_index(drop=True)
-    )
+    slides = [read_slide(root / folder) for folder in folders]
+    table = slides_table(slides).iloc[places].reset_index(drop=True)
     table[["x", "y"]] = pd.Series(files.names).str.extract(_POSITION).astype(int)
-    return files, Layout(TILES, (), table)
+    return files, Layout(TILES, (), table, {each.name: each for each in slides})
 
 
 def slides_table(slides: Sequence[Slide]) -> pd.DataFrame:

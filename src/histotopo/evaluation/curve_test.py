@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from histotopo.features.means import group_sums
+
 DRAWS = 1999
 LEVEL = 0.05
 _MOST_CLUSTERS = 300  # more patients share their signs at random, which keeps the test valid
@@ -48,11 +50,6 @@ class CurveTest:
         return float(min((size - reach) * spreads)), float((size + reach) * spreads[1])
 
 
-def cell_means(vectors: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """`cells` numbers the rows from 0. A row with -1 is in none."""
-    return _sums(cells, 1 / np.bincount(cells + 1)[cells + 1], vectors)
-
-
 def curve_test(means: np.ndarray, patients: np.ndarray, contrasts: np.ndarray) -> CurveTest:
     """`means` is (cells, features), `patients` numbers the cells, and `contrasts` is (contrasts, cells)."""
     rng, patients = np.random.default_rng(0), np.unique(patients, return_inverse=True)[1]
@@ -84,18 +81,10 @@ def _agreeing(means: np.ndarray) -> np.ndarray:
 def _t_values(deviations: np.ndarray, x: np.ndarray, clusters: np.ndarray, signs: np.ndarray) -> np.ndarray:
     """(draws, features). The squared residuals are expanded, so that every draw is a matrix product."""
     weights = x / (x @ x)
-    own = _sums(clusters, weights, deviations).astype(np.float32)
+    own = group_sums(clusters, deviations, weights).astype(np.float32)
     a, b = (np.bincount(clusters, each).astype(np.float32) for each in (weights, weights * x))
     slope = signs @ own
-    mean = signs @ _sums(clusters, np.full(len(x), 1 / len(x)), deviations).astype(np.float32)
+    mean = signs @ (group_sums(clusters, deviations) / len(x)).astype(np.float32)
     variance = (own**2).sum(axis=0) + mean * (mean * (a @ a) - 2 * (signs * a) @ own)
     variance += slope * (slope * (b @ b) + 2 * (a @ b) * mean - 2 * (signs * b) @ own)
     return slope / np.sqrt(np.maximum(variance, 1e-5 * (own**2).sum(axis=0) + 1e-30))
-
-
-def _sums(groups: np.ndarray, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-    from scipy.sparse import csr_array
-
-    rows = np.flatnonzero(groups >= 0)
-    shape = groups.max() + 1, len(groups)
-    return csr_array((weights[rows].astype(values.dtype), (groups[rows], rows)), shape) @ values

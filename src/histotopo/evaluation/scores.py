@@ -186,6 +186,7 @@ class Votes:
         table = predictions.table
         if (
             unit not in table
+            or ("images" in table and table[unit].is_unique)  # each row is one already
             or not table[unit].count()
             or (unit, patient_noun(table)) == ("patient", "slide")
         ):
@@ -276,7 +277,11 @@ class ModelScores(Scores):
         """Each class against the rest, as text."""
         people = f"{patient_noun(self.predictions.table).capitalize()}s"
         return pd.DataFrame(
-            {"Class": name, "Images": each["images"], people: each["patients"]}
+            {
+                "Class": name,
+                "Rows" if "images" in self.predictions.table else "Images": each["images"],
+                people: each["patients"],
+            }
             | {
                 TITLES[key]: f"{number(each[key])} ({span(each['intervals'][key])})"
                 for key in (*OF_A_CLASS, "auc")

@@ -12,15 +12,16 @@ from typing import Literal, Self, get_args
 import numpy as np
 
 from histotopo import torch_process
-from histotopo.datasets.file_list import stamp
 from histotopo.errors import InputError, require_choice
+from histotopo.files import short_hash, stamp
+from histotopo.storage.cached_arrays import CachedArrays
 from histotopo.topology.blocks import Block, Distance, Measure
 from histotopo.topology.recipe import DISTANCES
 from histotopo.topology.sample import Sample
-from histotopo.workspace.cached_arrays import CachedArrays
 
 EMBEDDING = "vit_small_patch14_dinov2.lvd142m"
 INPUT_SIDE = 224
+HUB = "hub"  # in place of the digest of weights that are named
 LOCAL = "local-dir:"
 
 Precision = Literal["float32", "bfloat16", "float16"]
@@ -37,6 +38,8 @@ class Backbone(Block, Measure):
     distance: Distance = "cosine"
     trim: bool = False
     precision: Precision | None = None  # None: the quickest that this computer has
+    options: str = ""  # JSON: arguments for timm, and the `mean` and `std` of its inputs
+    flatten: bool = False  # format 1 did not pool a network's tokens
     batched = True
 
     def __post_init__(self) -> None:
@@ -58,8 +61,15 @@ class Backbone(Block, Measure):
 
     @property
     def weights_id(self) -> str:
+        if self.name.startswith(LOCAL):
+            if not (files := sorted(filter(Path.is_file, Path(self.name.removeprefix(LOCAL)).glob("[!.]*")))):
+                raise InputError(f"The folder of {self.name} does not exist, or is empty.")
+            model = [
+                each for each in files if each.suffix in (".json", ".safetensors", ".bin", ".pth", ".pt")
+            ]
+            return short_hash([_file_digest(str(each), stamp(each.stat())) for each in model])
         if self.checkpoint is None:
-            return "hub"
+            return HUB
         if not Path(self.checkpoint).is_file():
             raise InputError(f"The weights file {self.checkpoint} does not exist.")
         return _file_digest(self.checkpoint, stamp(Path(self.checkpoint).stat()))
@@ -67,10 +77,16 @@ class Backbone(Block, Measure):
     @property
     def key(self) -> str:
         output = "embedding" if self.pooled else "map"
-        return f"{output}2:{self.name}:{self.weights_id}:{self.trim}:{self.pinned().precision}"
+        return (
+            f"{output}2:{self.name}:{self.weights_id}:{self.trim}:{self.pinned().precision}{self.options}"
+            + ":flat" * self.flatten
+        )
 
     def pinned(self) -> Self:
-        return self if self.precision else replace(self, precision=_best_precision(_this_computer()))
+        if self.precision:
+            return self
+        usual, of_transformers = _best_precisions(_this_computer())
+        return replace(self, precision=of_transformers if self.name.startswith("vit_") else usual)
 
     def compute(self, sample: Sample) -> np.ndarray:
         from histotopo.topology.channels import resized
@@ -86,14 +102,14 @@ def _this_computer() -> tuple[str | None, ...]:
 
 
 @lru_cache
-def _best_precision(computer: tuple[str | None, ...]) -> Precision:
+def _best_precisions(computer: tuple[str | None, ...]) -> list[Precision]:
     """Only torch can tell, and it takes seconds to start, so its answer is kept in the cache."""
     from importlib.metadata import version
 
-    found = CachedArrays("precision1", computer, version("torch")).ensure(
-        lambda: {"name": np.array(torch_process.call("histotopo.features.devices:best_precision"))}
+    found = CachedArrays("precision2", computer, version("torch")).ensure(
+        lambda: {"name": np.array(torch_process.call("histotopo.features.devices:best_precisions"))}
     )
-    return found["name"].item()
+    return found["name"].tolist()
 
 
 @lru_cache(maxsize=16)

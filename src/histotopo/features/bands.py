@@ -18,6 +18,7 @@ class Band:
     images: int
     patients: int
     noun: str = "patient"  # or "slide", where that stands in
+    unit: str = "image"  # what `images` counts
 
 
 def class_bands(

@@ -1,6 +1,7 @@
 """The device that torch works on. This imports torch, so it is only used in `torch_process`."""
 
 import os
+import timeit
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -8,6 +9,7 @@ from functools import cache
 from typing import TypeVar
 
 import torch
+from torch import nn
 
 from histotopo.progress import Progress, cores
 
@@ -46,11 +48,24 @@ def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name() if device.type == "cuda" else "Apple GPU"
 
 
-def best_precision(progress: Progress | None = None) -> str:
+def best_precision() -> str:
     """Apple's GPU stays at 32 bits: scaling 16-bit gradients there needs a newer torch than is required."""
     if best_device().type != "cuda":
         return "float32"
     return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+
+
+def best_precisions(progress: Progress) -> list[str]:
+    """For any network, and for vision transformers, which lose little in 16 bits on a CPU that has them."""
+    if best_device() != CPU:
+        return [best_precision()] * 2
+
+    def seconds(kind: torch.dtype) -> float:
+        values = torch.ones(512, 512, dtype=kind)
+        return min(timeit.repeat(lambda: nn.functional.linear(values, values), number=1, repeat=5))
+
+    # Where bfloat16 is only emulated it is far slower, so the race is never close.
+    return ["float32", "bfloat16" if 1.5 * seconds(torch.bfloat16) < seconds(torch.float32) else "float32"]
 
 
 def at_precision(device: torch.device, precision: str) -> AbstractContextManager[object]:

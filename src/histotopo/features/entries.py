@@ -2,12 +2,18 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from histotopo.datasets.locations import Location
-from histotopo.workspace.cache import pack
+from histotopo.datasets.side_inputs import SIDE
+from histotopo.files import short_hash
+from histotopo.storage.cache import pack
+from histotopo.topology.blocks import Measure
+from histotopo.topology.sample import MASK
 
 
 class FileRecord(NamedTuple):
@@ -31,12 +37,31 @@ def pixel_digest(rgb: np.ndarray) -> str:
 
 
 def file_key(location: Location) -> str:
-    return f"file4:{location.key}"
+    return f"file4:{location.key}{location.side.get(MASK, '')}"  # an image with an empty mask is skipped
 
 
 def decode_record(stored: bytes | None, stamp: str) -> FileRecord | None:
     record = stored and FileRecord(*json.loads(stored.decode()))
     return record if record and record.stamp == stamp else None
+
+
+def identity(digest: str, side: Mapping[str, str], measure: Measure | None = None) -> str:
+    """Names an image as a measure sees it: its pixels, and those of its side inputs that the measure uses."""
+    used = [value for name, value in side.items() if measure is None or name in measure.side_inputs]
+    return f"{digest}+{short_hash(used)}" if used else digest
+
+
+def identities(table: pd.DataFrame, measure: Measure | None = None) -> list[str]:
+    digests, sides = (
+        table["digest"].tolist(),
+        table.filter(regex=f"^{SIDE}").rename(columns=lambda name: name.removeprefix(SIDE)),
+    )
+    if sides.empty or not (measure is None or set(measure.side_inputs) & set(sides)):
+        return digests
+    return [
+        identity(digest, side, measure)
+        for digest, side in zip(digests, sides.to_dict("records"), strict=True)
+    ]
 
 
 def measure_key(digest: str, key: str) -> str:

@@ -23,14 +23,21 @@ def feature_table(features: Features, method: Method, metadata: bool = False) ->
     With `metadata`, the size, a tile's slide and position, and the tables' other columns come in between.
     """
     values: np.ndarray = features.raw_vectors(method)
-    if recipes_of(method) == [method] and (method.scaling, method.summary) == ("counts", "betti"):  # type: ignore[attr-defined]
+    if (
+        features.unit == "image"
+        and recipes_of(method) == [method]
+        and (method.scaling, method.summary) == ("counts", "betti")
+    ):  # type: ignore[attr-defined]
         values = values.astype(np.int32)
     vectors = pd.DataFrame(values, columns=feature_names(method, features.widths(method)), copy=False)
     facts = features.table[["path", "label", "patient", "magnification"]]
-    if metadata:
+    if features.unit != "image":
+        facts = features.table[list(dict.fromkeys([features.unit, *facts.columns[1:], "images"]))]
+    elif metadata:
         facts = facts.join(features.table.filter(["width", "height", "slide", "x", "y"]))
+    if metadata:
         for name in features.dataset.extras:
-            facts[f"table {name}" if name in {*facts, *vectors} else name] = features.dataset.column(name)
+            facts[f"table {name}" if name in {*facts, *vectors} else name] = features.rows.column(name)
     return pd.concat([facts, vectors], axis=1)
 
 

@@ -1,6 +1,6 @@
 """Read a dataset's images and put their measures in the cache. What is there is not computed again."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -19,8 +19,9 @@ from histotopo.features.measures import measures_of
 from histotopo.features.overview import Overview
 from histotopo.images.limits import CANNOT_OPEN
 from histotopo.progress import Progress, Step, silent
+from histotopo.storage.cache import Cache, pack
 from histotopo.topology.blocks import Measure, Method
-from histotopo.workspace.cache import Cache, pack
+from histotopo.topology.sample import MASK, Area, Sample
 
 _LEAST_BATCH, _MOST_BATCH = 16, 96
 
@@ -38,6 +39,7 @@ class _Task:
     location: Location
     stamp: str
     record: FileRecord | None
+    loaded: Sample | str | None = None  # the image, or why it cannot be read
     computed: list[tuple[str, bytes]] = field(default_factory=list)
 
 
@@ -53,7 +55,7 @@ def extract(
     With no method it only checks the files. Work is stored batch by batch, so a second call resumes.
     A Dask `scheduler`'s workers read and measure; only this process uses the cache, or runs a backbone.
     """
-    wanted = [Overview(), *measures_of(*methods), *more]
+    wanted = [Overview(), *measures_of(*methods), *more, *[Area(False)] * (MASK in dataset.side_inputs)]
     measures = {each.key: each for each in wanted if not each.batched}
     stage = "Extracting topology" if len(measures) > 1 else "Checking images"
     with Cache() as cache:
@@ -62,13 +64,15 @@ def extract(
         tasks = [
             _Task(row, location, stamp, record)
             for row, (location, stamp, record) in enumerate(files)
-            if record is None or (not record.problem and any(_missing(record.digest, measures, cache)))
+            if record is None
+            or (not record.problem and any(_missing(record.digest, location, measures, cache)))
         ]
         done = len(dataset) - len(tasks)
         if tasks:
             progress(Step(stage, done, len(dataset)))
         size = min(_MOST_BATCH, max(_LEAST_BATCH, len(tasks) // 100))  # each batch is a transaction
         batches = (tasks[start : start + size] for start in range(0, len(tasks), size))
+        batches = batches if scheduler else _with_pixels_in_order(batches)
         work = partial(_read_all, measures=measures, cache=None if scheduler else cache)
         for batch in spread(work, batches, scheduler):
             cache.put(entry for task in batch for entry in task.computed)
@@ -85,11 +89,12 @@ def extract(
 
 def _cache_batched(dataset: Dataset, measure: Measure, cache: Cache, progress: Progress) -> None:
     """These need torch, so its process reads the images and fills the cache."""
-    images, key = (
-        dict(zip(dataset.table["digest"].tolist(), locations(dataset.table), strict=True)),
-        measure.key,
+    files = zip(dataset.table["digest"].tolist(), locations(dataset.table), strict=True)
+    images, wanted = (
+        dict(zip(entries.identities(dataset.table, measure), files, strict=True)),
+        {measure.key: measure},
     )
-    if todo := [(digest, each) for digest, each in images.items() if any(_missing(digest, [key], cache))]:
+    if todo := [file for file in images.values() if any(_missing(*file, wanted, cache))]:
         progress(Step("Loading the backbone", 0, 1))
         done = len(images) - len(todo)
         torch_process.call(
@@ -110,26 +115,49 @@ def _records(dataset: Dataset, cache: Cache) -> list[FileRecord | None]:
     )
     # A file that could not be opened is tried again once it can be: its disk may be back.
     return [
-        None if record and record.problem.startswith(CANNOT_OPEN) and _opens(path.path) else record
+        None if record and record.problem.startswith(CANNOT_OPEN) and _opens(path.file) else record
         for path, record in zip(paths, records, strict=True)
     ]
 
 
 def _opens(path: str) -> bool:
     try:
-        Path(path).read_bytes()
+        Path(path).open("rb").close()
     except OSError:
         return False
     return True
 
 
-def _missing(digest: str, keys: Collection[str], cache: Cache) -> Iterator[str]:
-    stored = cache.get_many(entries.measure_key(digest, key) for key in keys)
-    return (key for key, value in zip(keys, stored, strict=True) if value is None)
+def _missing(digest: str, location: Location, measures: Mapping[str, Measure], cache: Cache) -> Iterator[str]:
+    keys = (
+        entries.measure_key(entries.identity(digest, location.side, each), key)
+        for key, each in measures.items()
+    )
+    return (key for key, value in zip(measures, cache.get_many(keys), strict=True) if value is None)
+
+
+def _with_pixels_in_order(batches: Iterator[list[_Task]]) -> Iterator[list[_Task]]:
+    """Threads would take turns at random on a slide that has to be read from top to bottom."""
+    for batch in batches:
+        if not (batch[0].location.in_order or batch[-1].location.in_order):
+            yield batch
+            continue
+        for start in range(0, len(batch), _LEAST_BATCH):
+            for task in (part := batch[start : start + _LEAST_BATCH]):
+                task.loaded = _load(task.location)
+            yield part
+
+
+def _load(location: Location) -> Sample | str:
+    try:
+        sample = location.load()
+        return "its mask is empty" if sample.mask is not None and not sample.mask.any() else sample
+    except UnreadableImage as error:
+        return str(error)
 
 
 def _read_all(batch: list[_Task], measures: Mapping[str, Measure], cache: Cache | None) -> list[_Task]:
-    if cache is None and not any(Path(task.location.path).exists() for task in batch):
+    if cache is None and not any(Path(task.location.file).exists() for task in batch):
         raise InputError(
             f"A worker cannot see {batch[0].location.path}. Every worker needs the images at the same path."
         )
@@ -137,15 +165,15 @@ def _read_all(batch: list[_Task], measures: Mapping[str, Measure], cache: Cache 
 
 
 def _read(task: _Task, measures: Mapping[str, Measure], cache: Cache | None) -> _Task:
-    try:
-        sample = task.location.load()
-    except UnreadableImage as error:
-        task.record = FileRecord(task.stamp, problem=str(error))
+    sample, task.loaded = task.loaded or _load(task.location), None
+    if isinstance(sample, str):
+        task.record = FileRecord(task.stamp, problem=sample)
     else:
         digest = entries.pixel_digest(sample.rgb)
         task.record = FileRecord(task.stamp, digest, sample.rgb.shape[1], sample.rgb.shape[0])
-        missing = measures if cache is None else _missing(digest, measures, cache)
-        task.computed += [entries.entry(digest, key, measures[key].compute(sample)) for key in missing]
+        for key in measures if cache is None else _missing(digest, task.location, measures, cache):
+            seen = entries.identity(digest, task.location.side, measures[key])
+            task.computed.append(entries.entry(seen, key, measures[key].compute(sample)))
     task.computed.append((entries.file_key(task.location), pack(task.record.encode())))
     return task
 

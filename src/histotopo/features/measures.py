@@ -15,15 +15,18 @@ def measures_of(*methods: Method) -> list[Measure]:
 
 
 def measured(samples: Iterable[Sample], measures: Sequence[Measure], median_area: float | None) -> Measured:
-    sizes, found = zip(
-        *((sample.rgb.shape[1::-1], [each.compute(sample) for each in measures]) for sample in samples),
+    sizes, areas, found = zip(
+        *(
+            (sample.rgb.shape[1::-1], sample.area, [each.compute(sample) for each in measures])
+            for sample in samples
+        ),
         strict=True,
     )
     arrays = {
         each: each.finish(np.array(values)).reshape(len(sizes), -1)
         for each, values in zip(measures, zip(*found, strict=True), strict=True)
     }
-    return Measured(arrays.__getitem__, np.array(sizes), median_area)
+    return Measured(arrays.__getitem__, np.array(sizes), np.array(areas), median_area)
 
 
 def block_vectors(method: Method, images: Measured) -> list[np.ndarray]:

@@ -7,6 +7,8 @@ from typing import Any
 from histotopo.errors import InputError, require_choice
 from histotopo.features.backbone import Backbone
 from histotopo.features.controls import Control
+from histotopo.features.embeddings import Embeddings
+from histotopo.features.model_cards import as_on_its_card
 from histotopo.features.texture import PARTS, Texture
 from histotopo.topology.blocks import KINDS, Block, Distance, Method, Part
 from histotopo.topology.recipe import DISTANCES, Recipe
@@ -48,6 +50,7 @@ CONTROLS: dict[str, Method] = {
     "Stain histogram": Control("stains"),
     "Texture": TEXTURE,
 }
+EMBEDDINGS_CONTROL: dict[str, Method] = {"Your embeddings": Embeddings()}
 SIZE_CONTROL: dict[str, Method] = {"Width and height": Control("size")}
 
 
@@ -76,16 +79,29 @@ def block_weights(method: Method, weights: Any) -> dict[str, float]:
     return {part.name: float(weight) for part, weight in zip(method.parts, weights, strict=True) if part.name}
 
 
-def with_backbone(method: Method, name: str | None, checkpoint: str | None = None) -> Method:
-    """The method with another backbone or, for the name "none", without one."""
-    if name is None and checkpoint is None:
+def with_backbone(
+    method: Method, name: str | None, checkpoint: str | None = None, options: str | None = None
+) -> Method:
+    """The method with another backbone or, for the name "none", without one.
+
+    The name "embeddings" puts the user's own in its place.
+    """
+    if name is None and checkpoint is None and options is None:
         return method
     if (current := backbone_of(method)) is None:
         if name == "none":
             return method
         raise InputError("This recipe uses no backbone. Those that do are backbone and auto.")
+    if name == "embeddings":
+        return method.with_blocks(lambda block: Embeddings() if block == current else block)
     if name != "none":
-        other = replace(current, name=name or current.name, checkpoint=checkpoint)
+        name, stated = as_on_its_card(name or current.name, checkpoint, options)
+        other = replace(
+            current,
+            name=name,
+            checkpoint=checkpoint,
+            options=stated or (current.options if name == current.name else ""),
+        )
         return method.with_blocks(lambda block: other if block == current else block)
     if not isinstance(method, Blend):
         raise InputError("The backbone recipe needs a backbone. For topology alone, choose robust.")

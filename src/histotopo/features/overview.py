@@ -23,13 +23,14 @@ _ENOUGH_PIXELS = 20_000
 @dataclass(frozen=True)
 class Overview(Measure):
     key = "overview2"
+    side_inputs = ()
 
     def compute(self, sample: Sample) -> NDArray[np.float16]:
         from PIL import Image
 
         from histotopo.topology.channels import planes
 
-        rgb, content = sample.rgb, sample.trimmed().rgb
+        rgb, content = sample.rgb, sample.unpadded().rgb
         step = max(1, int((rgb.size / 3 / _ENOUGH_PIXELS) ** 0.5))
         some = Image.fromarray(rgb[::step, ::step])
         stains = map(Image.fromarray, planes(np.asarray(some), "eosin").values())

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from histotopo.errors import InputError, require_choice
 from histotopo.features.backbone import Backbone
+from histotopo.features.embeddings import Embeddings
 from histotopo.features.methods import Blend, from_json
 from histotopo.files import read_json, write_json
+from histotopo.storage.home import workspace_folder, writing
 from histotopo.topology.blocks import Method
 from histotopo.topology.recipe import Recipe
-from histotopo.workspace.home import workspace_folder, writing
 
 FORMAT = 2
 
@@ -39,20 +40,47 @@ ROBUST = Blend(("stain", "structure"), (STAIN, STRUCTURE), (0.5, 0.5))
 # Eosin follows the slide on some datasets and the class on others, so only labels can say what it is worth.
 EOSIN = replace(STAIN, channels=("eosin",))
 BACKBONE = Backbone(trim=True)
+CONTRAST = replace(STAIN, filtration="contrast", scales=(2, 3, 6), lifespan=4, threshold_range=(32, 224))
+SHAPE = replace(
+    CONTRAST,
+    filtration="shape",
+    channels=("nuclei", "lumens"),
+    scales=(1, 3),
+    lifespan=2,
+    threshold_range=(104, 168),
+)
+CELLS = replace(
+    STAIN,
+    filtration="cells",
+    channels=("all",),
+    dimensions=(0, 1),
+    superlevel=False,
+    scales=(0,),
+    lifespan=1,
+    threshold_range=(16, 200),
+)
+ARCHITECTURE = Blend(
+    ("contrast", "shape", "cells", "stain"), (CONTRAST, SHAPE, CELLS, STAIN), (0.43, 0.14, 0.15, 0.28)
+)
 AUTO = Blend(
-    ("stain", "eosin", "structure", "backbone"),
-    (STAIN, EOSIN, STRUCTURE, BACKBONE),
-    (0.25, 0.1, 0.25, 0.4),
+    ("stain", "eosin", "structure", "contrast", "shape", "cells", "backbone"),
+    (STAIN, EOSIN, STRUCTURE, CONTRAST, SHAPE, CELLS, BACKBONE),
+    (0.17, 0.1, 0.08, 0.2, 0.05, 0.07, 0.33),
     learn=True,
 )
 PRESETS: dict[str, Method] = {
     **PAPERS,
     "robust": ROBUST,
+    "architecture": ARCHITECTURE,
     "backbone": BACKBONE,
     "auto": AUTO,
     "stain": STAIN,
     "structure": STRUCTURE,
     "eosin": EOSIN,
+    "contrast": CONTRAST,
+    "shape": SHAPE,
+    "cells": CELLS,
+    "embeddings": Embeddings(),
 }
 COMPARED = ("thir", "topoc", "robust")
 ABOUT = {
@@ -60,14 +88,21 @@ ABOUT = {
     "topoc-code": "TopOC as its authors' code computes it: thresholds follow each image's own range.",
     "thir": "THIR as published: holes only, at 240 × 240. For unseen patients, try robust or auto.",
     "robust": "Stain and structure together. Suits unseen patients; needs no labels and no network.",
+    "architecture": "How the tissue is arranged: contrast, shape and cells, "
+    "with stain. Needs no labels or network.",
+    "contrast": "Spots and gaps that stand out from their surroundings, at three scales.",
+    "shape": "Nuclei and lumens, shrunk and grown: how large they are, and how far apart.",
+    "cells": "Discs that grow about the nuclei's centres: when they join, and the rings that they close.",
+    "embeddings": "Your own table of embeddings, which is set where the dataset is added or changed.",
     "backbone": "A pretrained network's embedding, with no topology. Slow to extract without a GPU.",
-    "auto": "Stains, structure and backbone, weighed for this dataset's labels. Suits labelled data.",
+    "auto": "Stains, architecture and a backbone, weighed for this dataset's labels. Suits labelled data.",
     "stain": "Half of robust: nuclei and gaps at three scales, at fixed stain intensities.",
     "structure": "Half of robust: the same, at each image's own quantiles, so stain strength matters little.",
     "eosin": "Part of auto: as stain, in the eosin channel. It shows cytoplasm and stroma, and varies by "
     "slide.",
 }
 _IN_WORDS = {
+    "options": ("", "with options"),
     "trim": ("padding kept", "padding left out"),
     "checkpoint": ("the hub's weights", "weights from a file"),
     "standardise": ("not standardised", "standardised"),
@@ -145,7 +180,7 @@ def _differences(method: Method, other: Method) -> list[str]:
                 else [f"with {name}"]
             )
     for field, value in vars(method).items():
-        if value == getattr(other, field) or field in ("names", "blocks", "weights", "precision"):
+        if value == getattr(other, field) or field in ("names", "blocks", "weights", "precision", "flatten"):
             continue
         if field in _IN_WORDS:
             words.append(_IN_WORDS[field][bool(value)])

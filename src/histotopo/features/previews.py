@@ -6,7 +6,7 @@ from histotopo.datasets.locations import Location, locations
 from histotopo.errors import UnreadableImage
 from histotopo.images.thumbnail import THUMBNAIL_SIDE, thumbnail
 from histotopo.progress import threaded
-from histotopo.workspace.cache import Cache, pack
+from histotopo.storage.cache import Cache, pack
 
 
 def thumbnails(rows: pd.DataFrame) -> list[bytes | None]:
@@ -28,6 +28,6 @@ def thumbnails(rows: pd.DataFrame) -> list[bytes | None]:
 
 def _make(location: Location) -> bytes | None:
     try:
-        return thumbnail(location.load().rgb)
+        return thumbnail(location.pixels())
     except UnreadableImage:
         return None

@@ -16,12 +16,13 @@ from histotopo.features.copies import copy_numbers
 from histotopo.features.extraction import NotExtracted, as_read, extract
 from histotopo.features.familiarity import Familiar
 from histotopo.features.measures import block_vectors
-from histotopo.features.methods import CONTROLS, SIZE_CONTROL
+from histotopo.features.methods import CONTROLS, EMBEDDINGS_CONTROL, SIZE_CONTROL
 from histotopo.features.overview import APPEARANCE, Overview
 from histotopo.progress import Progress, silent
+from histotopo.storage.cache import Cache
+from histotopo.storage.cached_arrays import CachedArrays
 from histotopo.topology.blocks import Measure, Measured, Method
-from histotopo.workspace.cache import Cache
-from histotopo.workspace.cached_arrays import CachedArrays
+from histotopo.topology.sample import MASK, Area
 
 # Arrays are shared by everything in the process, and keyed by the content of their images.
 # Past 35,000 images an array counts by its row, so that the limits grow with the dataset.
@@ -34,17 +35,33 @@ class Features:
     """The vectors of a dataset that has been through `extract`, in the order of its table."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self.dataset = dataset
+        self.dataset = self.rows = dataset  # they differ where images are pooled
         self.table = dataset.table
         self.sizes = self.table[["width", "height"]].to_numpy(np.int64)
-        self.median_area = float(np.median(self.sizes.prod(axis=1)))
         self._present: set[str] = set()
         dataset.memo["features"] = self
 
     @cached_property
+    def areas(self) -> np.ndarray:
+        """Inside their masks."""
+        return self.array(Area(False))[:, 0] if MASK in self.rows.side_inputs else self.sizes.prod(axis=1)
+
+    @cached_property
+    def median_area(self) -> float:
+        return float(np.median(self.areas))
+
+    @property
+    def unit(self) -> str:
+        return self.dataset.selection.unit
+
+    def row_of(self, image: int) -> int | None:
+        """The row that holds one of the dataset's images."""
+        return image
+
+    @cached_property
     def fingerprint(self) -> str:
         """Names the images' content and order."""
-        return hashlib.sha256("".join(self.table["digest"].tolist()).encode()).hexdigest()[:32]
+        return hashlib.sha256("".join(entries.identities(self.table)).encode()).hexdigest()[:32]
 
     @cached_property
     def labelling(self) -> str:
@@ -85,17 +102,20 @@ class Features:
     def array(self, measure: Measure) -> np.ndarray:
         """(images, values). Raises NotExtracted if the cache lacks any of them."""
         try:
-            return read_values(measure.key, self.table["digest"].tolist())
+            return read_values(measure.key, entries.identities(self.table, measure))
         except NotExtracted:
             self._present.discard(measure.key)
             raise
 
     def has(self, measures: Iterable[Measure]) -> bool:
         """Whether the cache holds these for every image, without loading them."""
-        for key in {each.key for each in measures} - self._present:
+        for measure in measures:
+            if (key := measure.key) in self._present:
+                continue
             with Cache() as cache:
                 if not all(
-                    entries.measure_key(digest, key) in cache for digest in self.table["digest"].tolist()
+                    entries.measure_key(digest, key) in cache
+                    for digest in entries.identities(self.table, measure)
                 ):
                     return False
             self._present.add(key)
@@ -123,14 +143,18 @@ class Features:
 
     def widths(self, method: Method) -> list[int]:
         """The number of features in each block."""
-        first = self.table["digest"].iloc[:1].tolist()
-        one = Measured(lambda each: read_values(each.key, first), self.sizes[:1])
+        one = Measured(
+            lambda each: read_values(each.key, entries.identities(self.table[:1], each)),
+            self.sizes[:1],
+            self.areas[:1],
+        )
         return [vectors.shape[1] for vectors in block_vectors(method, one)]
 
     @property
     def controls(self) -> dict[str, Method]:
         """By title."""
-        return CONTROLS | SIZE_CONTROL if self.sizes_differ else CONTROLS
+        own = EMBEDDINGS_CONTROL if "embeddings" in self.rows.side_inputs else {}
+        return CONTROLS | own | (SIZE_CONTROL if self.sizes_differ else {})
 
     @property
     def sizes_differ(self) -> bool:
@@ -139,7 +163,8 @@ class Features:
     def scaled_to(self, method: Method, median_area: float | None, rows: slice = slice(None)) -> np.ndarray:
         """With counts scaled to any area, such as a run's."""
         blocks = block_vectors(
-            method, Measured(lambda each: self.array(each)[rows], self.sizes[rows], median_area)
+            method,
+            Measured(lambda each: self.array(each)[rows], self.sizes[rows], self.areas[rows], median_area),
         )
         return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
@@ -163,10 +188,23 @@ def read_values(key: str, digests: Sequence[str]) -> np.ndarray:
     return out
 
 
+def as_features(read: Dataset) -> Features:
+    """Of a dataset that has been through `extract`, by its unit."""
+    from histotopo.features.pooled import PooledFeatures
+
+    return Features(read) if read.selection.unit == "image" else PooledFeatures(read)
+
+
+def extracted(
+    dataset: Dataset, methods: Iterable[Method], progress: Progress = silent, scheduler: str | None = None
+) -> Features:
+    return as_features(extract(dataset, methods, progress, scheduler))
+
+
 def features_of(dataset: Dataset) -> Features:
     """Raises NotExtracted until every file has been read. It opens no image."""
     if "features" not in dataset.memo:
-        dataset.memo["features"] = Features(as_read(dataset))
+        dataset.memo["features"] = as_features(as_read(dataset))
     return dataset.memo["features"]
 
 
@@ -177,7 +215,7 @@ def load_features(
     try:
         return features_of(dataset).load(method)
     except NotExtracted:
-        dataset.memo["features"] = Features(extract(dataset, [method], progress, scheduler))
+        dataset.memo["features"] = extracted(dataset, [method], progress, scheduler)
         return dataset.memo["features"]
 
 

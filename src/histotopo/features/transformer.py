@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from histotopo.datasets.side_inputs import SideInputs
 from histotopo.errors import InputError
 from histotopo.features.given_images import as_list, sample_of
 from histotopo.features.measures import block_vectors, feature_names, image_vectors, measured
@@ -18,7 +20,7 @@ from histotopo.features.presets import get_method
 from histotopo.features.scaling import Scaling
 from histotopo.progress import cores, threaded
 from histotopo.topology.blocks import Method
-from histotopo.topology.sample import Sample
+from histotopo.topology.sample import CELLS, MASK, Sample
 from histotopo.topology.vectors import Vectors
 
 _BATCH = 16
@@ -42,6 +44,8 @@ class BettiFeatures(TransformerMixin, BaseEstimator):
         In place of the recipe's own, as for a grid search.
     bits : int, optional
         The depth of 16-bit images that state none.
+    microns : float, optional
+        The size of a pixel. Masks come with a dataset, or as NumPy's masked arrays; cells with a dataset.
 
     Examples
     --------
@@ -58,6 +62,7 @@ class BettiFeatures(TransformerMixin, BaseEstimator):
         threshold_range: tuple[int, int] | None = None,
         channels: Sequence[str] | None = None,
         bits: int | None = None,
+        microns: float | None = None,
     ) -> None:
         self.preset = preset
         self.n_jobs = n_jobs
@@ -65,6 +70,7 @@ class BettiFeatures(TransformerMixin, BaseEstimator):
         self.threshold_range = threshold_range
         self.channels = channels
         self.bits = bits
+        self.microns = microns
 
     def _method(self) -> Method:
         changes = {name: getattr(self, name) for name in ("resolution", "threshold_range", "channels")}
@@ -85,9 +91,17 @@ class BettiFeatures(TransformerMixin, BaseEstimator):
 
         def vectors(start: int) -> Vectors:
             places = range(len(images))[start : start + size]
-            return image_vectors((sample_of(images[at], f"Image {at}", self.bits) for at in places), method)
+            return image_vectors((self._sample(images[at], at) for at in places), method)
 
         return np.vstack(list(threaded(vectors, range(0, len(images), size), threads)))
+
+    def _sample(self, image: Any, place: int) -> Sample:
+        found = sample_of(image, f"Image {place}", self.bits)
+        return (
+            found
+            if self.microns is None
+            else Sample(found.rgb, found.side | {"microns": SideInputs(microns=self.microns).microns})
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         return np.array(feature_names(self._method(), _widths(self._method())), object)
@@ -138,7 +152,8 @@ class BlockScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
 
 def _widths(method: Method) -> list[int]:
-    images = measured([Sample(np.zeros((1, 1, 3), np.uint8))], method.measures, None)
+    side = {MASK: np.ones((1, 1), bool), CELLS: pd.DataFrame({"x": [0], "y": [0], "type": [""]})}
+    images = measured([Sample(np.zeros((1, 1, 3), np.uint8), side)], method.measures, None)
     return [vectors.shape[1] for vectors in block_vectors(method, images)]
 
 

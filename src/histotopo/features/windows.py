@@ -20,6 +20,8 @@ class Windows(Measure):
 
     side: int = 128
 
+    side_inputs = ()
+
     def __post_init__(self) -> None:
         require_choice("window", self.side, WINDOWS)
 

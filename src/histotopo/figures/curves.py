@@ -95,7 +95,9 @@ def _fill(x: np.ndarray, band: Band, colour: str) -> dict[str, Any]:
 
 def _median(x: np.ndarray, band: Band, colour: str) -> dict[str, Any]:
     name = literal(band.name)
-    counts = plural(band.images, "image") + (f", {plural(band.patients, band.noun)}" if band.patients else "")
+    counts = plural(band.images, band.unit)
+    if band.patients and band.noun != band.unit:
+        counts += f", {plural(band.patients, band.noun)}"
     return _line(x, Line(band.name, band.median, colour), 2.5) | {
         "name": f"{name} ({counts})",
         "legendgroup": name,

@@ -1,6 +1,5 @@
 """Figures drawn over a picture: a box on an image, and a heat map on a slide."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -79,29 +78,24 @@ def evidence_figure(rgb: np.ndarray, evidence: np.ndarray, sentence: str) -> go.
     return drawn.update_layout(title={"text": literal(sentence), "font": {"size": 13}}, margin_t=40)
 
 
-def heat_figure(
-    jpeg: bytes, slide: Slide, tiles: pd.DataFrame, title: str, opacity: float, outlined: Mapping[str, str]
-) -> go.Figure:
-    """`tiles` has `name`, `x`, `y` and `value`, and `outlined` the colours of some, by name.
-
-    A tile without a value is hatched. A click gives a position on the slide.
-    """
+def heat_figure(jpeg: bytes, slide: Slide, tiles: pd.DataFrame, title: str, opacity: float) -> go.Figure:
+    """For print. `tiles` has `x`, `y` and `value`, and one without a value is hatched."""
     places, values, span = tiles[["x", "y"]].to_numpy(), tiles["value"].to_numpy(), slide.span
-    columns, rows = (places // span).T
+    corner = places.min(axis=0)
+    columns, rows = ((places - corner) // span).T
     grid = np.full((rows.max() + 1, columns.max() + 1), np.nan, np.float32)
     grid[rows, columns] = values
     heat = {
         "type": "heatmap",
         "name": literal(title),
-        "x": (np.arange(grid.shape[1]) + 0.5) * span,
-        "y": (np.arange(grid.shape[0]) + 0.5) * span,
+        "x": corner[0] + (np.arange(grid.shape[1]) + 0.5) * span,
+        "y": corner[1] + (np.arange(grid.shape[0]) + 0.5) * span,
         "z": grid,
         "colorscale": "Viridis",
         "opacity": opacity,
         "colorbar": {"title": {"text": literal(title), "side": "right"}, "thickness": 12},
         "hoverinfo": "skip",
     }
-    x, y = (places + span / 2).T
     strokes = np.array(
         [[0, 0.5], [0.5, 0], [np.nan] * 2, [0, 1], [1, 0], [np.nan] * 2, [0.5, 1], [1, 0.5], [np.nan] * 2]
     )
@@ -109,12 +103,4 @@ def heat_figure(
     hatching = targets(
         across, down, 0, mode="lines", line={"color": "#333", "width": 1}, hoverinfo="skip", name="unfamiliar"
     )
-    clicks = targets(
-        x, y, 4, customdata=values, hovertemplate="%{customdata:.3~r}<extra></extra>", hoverinfo="all"
-    )
-    clicks["type"] = "scattergl" if len(x) > 3000 else "scatter"
-    marked = tiles[tiles["name"].isin(outlined)][["name", "x", "y"]].itertuples(index=False)
-    shapes = [_square(x, y, span, outlined[name]) for name, x, y in marked]
-    return _over(
-        jpeg, slide.width, slide.height, [heat, clicks, hatching], 540, hoverdistance=60, shapes=shapes
-    )
+    return _over(jpeg, slide.width, slide.height, [heat, hatching], 540)

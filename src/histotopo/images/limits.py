@@ -11,6 +11,7 @@ SLIDE_SUFFIXES = (
 MAX_PIXELS = 80_000_000
 MAX_FILE_BYTES = 1024 * 2**20
 CANNOT_OPEN = "cannot be opened"
+DAMAGED = "a damaged part of its slide"
 NO_FIXED_RANGE = "signed, 32-bit or floating-point pixels have no fixed range; save as 8 or 16 bits"
 TOO_LARGE = f"more than {MAX_PIXELS // 1_000_000} megapixels; cut it into tiles first"
 MAX_UPLOAD_MB = 200  # of one image

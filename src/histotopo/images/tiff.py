@@ -62,7 +62,7 @@ def _require_one_picture(file: tifffile.TiffFile, sizes: dict[str, int]) -> None
 
 def _colour_order(file: tifffile.TiffFile) -> list[int]:
     """Which of three pages are red, green and blue: by their names, their colours, or their order."""
-    channels = _ome_pixels(file).get("Channel", [])
+    channels = ome_pixels(file).get("Channel", [])
     names = [str(each.get("Name", "")).strip() for each in channels]
     colours = [_COLOURS.get(name.casefold()) for name in names]
     if set(colours) != {0, 1, 2}:
@@ -76,11 +76,11 @@ def _colour_order(file: tifffile.TiffFile) -> list[int]:
 
 def _stated_depth(file: tifffile.TiffFile, page: tifffile.TiffPage) -> int:
     largest = int(np.max(page.tags.valueof("MaxSampleValue", 0)))
-    stated = (page.bitspersample, _ome_pixels(file).get("SignificantBits"), largest.bit_length())
+    stated = (page.bitspersample, ome_pixels(file).get("SignificantBits"), largest.bit_length())
     return min(max(8, int(each)) for each in stated if each)
 
 
-def _ome_pixels(file: tifffile.TiffFile) -> dict[str, Any]:
+def ome_pixels(file: tifffile.TiffFile) -> dict[str, Any]:
     if not file.is_ome:
         return {}
     images = tifffile.xml2dict(file.ome_metadata or "")["OME"]["Image"]

@@ -21,7 +21,7 @@ from filelock import FileLock
 
 from histotopo.files import is_held, read_json, short_hash, write_json
 from histotopo.progress import Step
-from histotopo.workspace.home import workspace_folder
+from histotopo.storage.home import workspace_folder
 
 State = Literal["new", "running", "done", "failed", "cancelled", "interrupted"]
 

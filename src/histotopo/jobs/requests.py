@@ -4,17 +4,18 @@ The work is imported where it runs, so that the server, which only asks, stays l
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.opening import open_selection
 from histotopo.datasets.selection import Selection, Source
+from histotopo.datasets.slide_plan import Tiling
 from histotopo.features.extraction import as_read, extract
 from histotopo.features.measures import measures_of
 from histotopo.features.methods import from_json
-from histotopo.features.store import Features
+from histotopo.features.store import Features, as_features, extracted
 from histotopo.features.windows import Windows
 from histotopo.files import short_hash
 from histotopo.jobs.job import Job
@@ -22,7 +23,6 @@ from histotopo.models.run import Run
 from histotopo.models.settings import Training
 from histotopo.progress import Progress
 from histotopo.search.layout import Umap, umap_layout
-from histotopo.slides.plan import Tiling
 from histotopo.topology.blocks import Method
 from histotopo.topology.recipe import Recipe
 from histotopo.workspace.registry import add_entry
@@ -38,7 +38,7 @@ def extraction_job(selection: Selection, methods: Iterable[Method], windows: Win
     }
     return _job(
         "extract",
-        selection,
+        replace(selection, unit="image"),
         methods=[each.to_json() for each in distinct.values()],
         window=windows and windows.side,
     )
@@ -68,7 +68,7 @@ def _controls(request: Request, progress: Progress) -> Request:
     from histotopo.models.run_store import open_run
 
     run = open_run(request["run"])
-    add_controls(run, Features(extract(_dataset(request), run.settings.methods, progress)), progress)
+    add_controls(run, extracted(_dataset(request), run.settings.methods, progress), progress)
     return {}
 
 
@@ -135,7 +135,7 @@ def _compare(request: Request, progress: Progress) -> Request:
     from histotopo.studies.compare import compare
 
     methods = list(map(from_json, request["methods"]))
-    features = Features(extract(_dataset(request), methods, progress))
+    features = extracted(_dataset(request), methods, progress)
     return compare(features, methods, request["split"], progress=progress)
 
 
@@ -144,10 +144,11 @@ def prediction_job(selection: Selection, version: str, run: str, slide: str) -> 
 
 
 def _predict(request: Request, progress: Progress) -> Request:
-    from histotopo.models.predicting import slide_predictions
+    from histotopo.models.predicting import SlidePredictions
     from histotopo.models.run_store import open_run
 
-    slide_predictions(open_run(request["run"]), _features(request).dataset, request["slide"]).ensure(progress)
+    tiles = _dataset(request).select(where=f"slide={request['slide']}")
+    SlidePredictions(open_run(request["run"]), tiles).ensure(progress)
     return {}
 
 
@@ -171,7 +172,7 @@ def tiling_job(slides: list[str], out: Path, settings: Tiling) -> Job:
 
 
 def _tile(request: Request, progress: Progress) -> Request:
-    from histotopo.slides.tiling import tile_slides
+    from histotopo.datasets.tiling import tile_slides
 
     tiled = tile_slides(
         request["slides"], Path(request["out"]), Tiling(**request["settings"]), progress=progress
@@ -241,7 +242,7 @@ def _dataset(request: Request) -> Dataset:
 
 def _features(request: Request) -> Features:
     """For the small jobs, which never extract."""
-    return Features(as_read(_dataset(request)))
+    return as_features(as_read(_dataset(request)))
 
 
 def _job(kind: str, selection: Selection, **settings: Any) -> Job:

@@ -8,8 +8,10 @@ import pandas as pd
 from histotopo.errors import InputError
 from histotopo.evaluation.scores import BACKBONE_ALONE, WITH_TOPOLOGY
 from histotopo.evaluation.splits import make_split
+from histotopo.features.backbone import Backbone
+from histotopo.features.embeddings import Embeddings
 from histotopo.features.extraction import extract
-from histotopo.features.methods import backbone_of, with_topology
+from histotopo.features.methods import with_topology
 from histotopo.features.store import Features
 from histotopo.models.run import CONTROLS, Run
 from histotopo.models.run_store import add_file
@@ -51,7 +53,9 @@ def additions(settings: Training, title: str, control: Method) -> dict[str, Trai
     found = {title + WITH_TOPOLOGY: with_same_learner(settings, with_topology(control, settings.method))}
     if cnn:
         found[BACKBONE_ALONE] = replace(settings, branch=0)
-    elif backbone := backbone_of(settings.method):
+    elif backbone := next(
+        (part.block for part in settings.method.parts if isinstance(part.block, Backbone | Embeddings)), None
+    ):
         found[BACKBONE_ALONE] = with_same_learner(settings, backbone)
     return found
 
@@ -59,5 +63,12 @@ def additions(settings: Training, title: str, control: Method) -> dict[str, Trai
 def with_same_learner(settings: Training, method: Method) -> Training:
     """TopOC-CNN's network takes no plain vectors, so its controls get the regression."""
     if settings.model == "topoc-1":
-        return Training("topoc-1", method, seed=settings.seed, features=settings.features, bins=settings.bins)
-    return Training("auto", method, seed=settings.seed)
+        return Training(
+            "topoc-1",
+            method,
+            seed=settings.seed,
+            features=settings.features,
+            bins=settings.bins,
+            unit=settings.unit,
+        )
+    return Training("auto", method, seed=settings.seed, unit=settings.unit)

@@ -69,10 +69,14 @@ class Evidence(Plotted):
         found = np.zeros(self.sample.rgb.shape[:2])
         for recipe, curve, features in self._placed:
             if self.leanings[features].any() or self.contributions[features].any():
-                area = found[self.sample.content] if recipe.trim else found
+                region = self.sample.trimmed(recipe.trim) if curve.filtration.is_masked else self.sample
+                (top, left), (height, width) = region.corner, region.rgb.shape[:2]
+                area, inside = found[top : top + height, left : left + width], np.ones((height, width))
+                inside = inside if region.mask is None or not curve.filtration.is_masked else region.mask
                 leanings = self.leanings[features] / (2 if recipe.scaling == "sqrt" else 1)
                 traced = _traced(self.sample, recipe, curve, leanings, area.shape)
-                area += traced + (self.contributions[features].sum() - traced.sum()) / area.size
+                traced *= inside
+                area += traced + inside * (self.contributions[features].sum() - traced.sum()) / inside.sum()
         return gaussian_filter(found, max(1.5, max(found.shape) / 90)).astype(np.float32)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -126,7 +130,9 @@ class Evidence(Plotted):
 def explain(run: Run, sample: Sample, target: str | None = None) -> Evidence:
     """By the model that `predict` gives the image to."""
     if not run.is_explained:
-        raise InputError("This run's model cannot be traced back to the tissue. TopOC-1 and auto can.")
+        raise InputError(
+            "This run's model cannot be traced back to the tissue. TopOC-1 and auto can, on single images."
+        )
     predicted = predict(run, [sample])
     row = predicted.table.iloc[0]
     if target is not None:
@@ -157,7 +163,7 @@ def _traced(
     sample: Sample, recipe: Recipe, curve: Curve, leanings: np.ndarray, shape: tuple[int, ...]
 ) -> np.ndarray:
     """Each step's leaning, shared among the bars that it counted, and each bar's among its pixels."""
-    from histotopo.topology.channels import swept_image
+    from histotopo.topology.sweeps import swept_image
     from histotopo.topology.territories import territories
 
     sweep = curve.filtration

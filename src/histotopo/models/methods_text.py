@@ -70,15 +70,18 @@ def run_methods(run: Run) -> str:
         f"{span(scores.intervals['balanced_accuracy'])})"
     )
     sentences = [
-        f"The cohort was {plural(len(rows), 'image')}{people}{f', at {powers}' if powers else ''} "
+        f"The cohort was {plural(len(rows), run.settings.unit)}{people}{f', at {powers}' if powers else ''} "
         f"({classes}).",
         selection.where and f"It was filtered by {', '.join(selection.filtered_by)}.",
         *(run.basis.sentences or ["No image was left out."]),
         scores.cleaning_warning,
         recipe_methods(run.settings.method),
         f"The model was {_model(run.settings)}.",
+        run.settings.unit != "image"
+        and f"It was given each {run.settings.unit}'s shares of k-means clusters of tiles, "
+        "fitted within the training folds.",
         f"The split was: {run.basis.description}, with seed {run.settings.seed}.",
-        f"Balanced accuracy on the held-out images was {score}.",
+        f"Balanced accuracy on the held-out {run.settings.unit}s was {score}.",
         f"Intervals are Wilson's, from a bootstrap over {scores.resampled} "
         "whose variance was doubled to allow "
         "for refitting.",

@@ -20,8 +20,10 @@ from histotopo.evaluation.scores import ModelScores
 from histotopo.evaluation.splits import Basis
 from histotopo.features.copies import copy_numbers
 from histotopo.features.extraction import extract
+from histotopo.features.given_images import require_side_inputs
+from histotopo.features.methods import SIZE_CONTROL
 from histotopo.features.overview import Overview
-from histotopo.features.store import Features
+from histotopo.features.store import Features, extracted
 from histotopo.files import short_hash
 from histotopo.models.comparisons import additions, with_same_learner
 from histotopo.models.predicting import CANNOT_CHECK, UNFAMILIAR, predict_features, require_same_weights
@@ -30,7 +32,7 @@ from histotopo.models.run_store import OtherCohort, keep_cohort
 from histotopo.models.settings import Examples, Inputs, Training
 from histotopo.models.trial import IDENTITY, learner
 from histotopo.progress import Progress, Step, cores, silent
-from histotopo.workspace.cached_arrays import CachedArrays
+from histotopo.storage.cached_arrays import CachedArrays
 from histotopo.workspace.registry import entry_for
 
 _SHARED, _SAME_PATIENT = "also in the run's own cohort", "of a patient who is in the run's own cohort"
@@ -112,7 +114,11 @@ def score(
 ) -> CohortScores:
     classes = matched_classes(run, dataset, stated)
     require_same_weights(run)
-    features, own = Features(extract(dataset, run.settings.methods, progress)), _own_cohort(run, progress)
+    require_side_inputs(run.settings.methods, run.side_inputs, dataset.side_inputs)
+    features, own = (
+        extracted(dataset.select(unit=run.settings.unit), run.settings.methods, progress),
+        _own_cohort(run, progress),
+    )
     table = features.with_copies.assign(label=features.table["label"].map(classes).astype("str"), fold=0)
     unmatched = [name for name in dataset.classes if name not in classes]
     why = np.select(
@@ -181,16 +187,10 @@ def cohort_key(dataset: Dataset, classes: Mapping[str, str], same_ids: bool) -> 
 def _own_cohort(run: Run, progress: Progress) -> Features | None:
     """The images that the run was trained on, if they are all still there."""
     try:
-        dataset = extract(run.dataset(), run.settings.methods, progress)
+        found = extracted(run.dataset(), run.settings.methods, progress)
     except InputError:
         return None
-    found = (
-        dataset.table.drop_duplicates("digest").set_index("digest").reindex(run.rows["digest"]).reset_index()
-    )
-    if found["path"].hasnans:
-        return None
-    table = found.assign(label=run.rows["label"].to_numpy(), patient=run.rows["patient"].to_numpy())
-    return Features(replace(dataset, table=table))
+    return found if run.rows["digest"].isin(found.table["digest"]).all() else None
 
 
 def _are_shared(run: Run, features: Features, own: Features | None) -> np.ndarray:
@@ -199,7 +199,8 @@ def _are_shared(run: Run, features: Features, own: Features | None) -> np.ndarra
         return features.table["digest"].isin(run.rows["digest"]).to_numpy()
     digests = pd.concat([own.table["digest"], features.table["digest"]])
     numbers = copy_numbers(np.vstack([each.array(Overview()) for each in (own, features)]), digests)
-    return np.isin(numbers[len(own.table) :], numbers[: len(own.table)])
+    ours, theirs = np.split(numbers, [len(own.table)])
+    return np.isin(theirs, ours[own.table["digest"].isin(run.rows["digest"])])
 
 
 def _scale_notes(run: Run, features: Features, rows: np.ndarray) -> list[str]:
@@ -222,8 +223,13 @@ def _scale_notes(run: Run, features: Features, rows: np.ndarray) -> list[str]:
 def _controls(
     run: Run, own: Features, other: Features, scored: Predictions, rows: np.ndarray, progress: Progress
 ) -> dict[str, np.ndarray]:
+    controls = {
+        title: each
+        for title, each in own.controls.items()
+        if title in other.controls or title in SIZE_CONTROL
+    }
     for each in (own, other):
-        extract(each.dataset, own.controls.values(), progress)
+        extract(each.dataset, controls.values(), progress)
 
     def probabilities(title: str, settings: Training) -> np.ndarray:
         progress(Step(f"Control: {title.lower()}", 0, 1))
@@ -231,8 +237,7 @@ def _controls(
         return stored.ensure(lambda: {"found": _fitted_and_applied(run, settings, own, other)})["found"][rows]
 
     found = {
-        title: probabilities(title, with_same_learner(run.settings, each))
-        for title, each in own.controls.items()
+        title: probabilities(title, with_same_learner(run.settings, each)) for title, each in controls.items()
     }
     best = max(
         found,
@@ -240,19 +245,14 @@ def _controls(
     )
     return found | {
         title: probabilities(title, each)
-        for title, each in additions(run.settings, best, own.controls[best]).items()
+        for title, each in additions(run.settings, best, controls[best]).items()
     }
 
 
 def _fitted_and_applied(run: Run, settings: Training, own: Features, other: Features) -> np.ndarray:
-    trained, asked = (
-        Inputs(
-            each.scaled_to(settings.method, run.median_area),
-            own.widths(settings.method),
-            each.table["digest"].to_numpy(),
-        )
-        for each in (own, other)
-    )
-    labels, model = pd.Index(run.classes).get_indexer(own.table["label"]), learner(settings)
-    examples = Examples(trained, labels, independent_groups(own.with_copies), len(run.classes), cores())
+    trained, asked = (Inputs.of(each, settings.method, run.median_area) for each in (own, other))
+    digests = own.table["digest"].drop_duplicates()
+    rows = digests.index[pd.Index(digests).get_indexer(run.rows["digest"])].to_numpy()
+    labels, model = pd.Index(run.classes).get_indexer(run.rows["label"]), learner(settings)
+    examples = Examples(trained.take(rows), labels, independent_groups(run.rows), len(run.classes), cores())
     return model.predict(model.fit(examples, settings, lambda *loss: None).model, asked, settings)

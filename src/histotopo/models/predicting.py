@@ -13,20 +13,21 @@ import pandas as pd
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.opening import open_source
 from histotopo.datasets.patients import known_to, public_id
+from histotopo.datasets.side_inputs import NO_SIDE_INPUTS, SideInputs
 from histotopo.errors import InputError, UnreadableImage, require_choice
 from histotopo.evaluation.classification import Predictions, decided
 from histotopo.features.appearance import appearance
+from histotopo.features.backbone import HUB
 from histotopo.features.entries import pixel_digest
-from histotopo.features.extraction import extract
-from histotopo.features.given_images import as_list, sample_of
+from histotopo.features.given_images import as_list, require_side_inputs, sample_of, with_side_inputs
 from histotopo.features.measures import image_vectors
-from histotopo.features.store import Features
+from histotopo.features.store import Features, extracted
 from histotopo.models.run import Run
 from histotopo.models.settings import Inputs
 from histotopo.models.trial import learner
 from histotopo.progress import Progress, Step, silent
+from histotopo.storage.cached_arrays import CachedArrays
 from histotopo.topology.sample import Sample
-from histotopo.workspace.cached_arrays import CachedArrays
 
 HELD_OUT, SEEN, PATIENT_SEEN, NEW, UNFAMILIAR = (
     "held out",
@@ -49,6 +50,7 @@ class Predicted:
     probabilities: np.ndarray
     classes: list[str]
     unreadable: dict[str, str] = field(default_factory=dict)  # files, with their reasons
+    unit: str = "image"  # what a row is
 
     def guesses(self, threshold: float | None = None, target: int | None = None) -> np.ndarray:
         if threshold is None or target is None:
@@ -62,7 +64,8 @@ class Predicted:
 
     def to_table(self, anyway: bool = False, guesses: np.ndarray | None = None) -> pd.DataFrame:
         each = {f"probability of {name}": self.probabilities[:, i] for i, name in enumerate(self.classes)}
-        table = self.table.filter(["path", "standing", "reason"]).assign(**each)
+        named = ["path"] if self.unit == "image" else [self.unit, "images"]
+        table = self.table.filter([*named, "standing", "reason"]).assign(**each)
         table.insert(1, "label", self.labels(anyway, guesses))
         return table
 
@@ -98,6 +101,7 @@ def joined(parts: Sequence[Predicted]) -> Predicted:
         np.concatenate([each.probabilities for each in parts]),
         parts[0].classes,
         {path: reason for each in parts for path, reason in each.unreadable.items()},
+        parts[0].unit,
     )
 
 
@@ -108,18 +112,23 @@ def predict(
     progress: Progress = silent,
     bits: int | None = None,
     skip: bool = False,
+    given: SideInputs = NO_SIDE_INPUTS,
 ) -> Predicted:
     """A dataset goes through the cache. With `skip`, so does a list go on past a file that cannot be read."""
     require_same_weights(run)
     if isinstance(images, Dataset):
         return predict_features(
-            run, Features(extract(images, run.settings.methods, progress)), same_ids, progress
+            run,
+            extracted(images.select(unit=run.settings.unit), run.settings.methods, progress),
+            same_ids,
+            progress,
         )
     images, parts, unreadable = as_list(images), [], {}
     batch: list[tuple[str | None, Sample]] = []
     for count, image in enumerate(images, 1):
         path = os.fspath(image) if isinstance(image, str | os.PathLike) else getattr(image, "path", None)
         try:
+            image = with_side_inputs(image, given, run.own_dataset if run.side_inputs else None, count - 1)
             batch.append((path, sample_of(image, f"Image {count - 1}", bits or run.selection.source.bits)))
         except InputError as error:
             if not (skip and path and isinstance(error.__cause__, UnreadableImage)):
@@ -137,36 +146,47 @@ def predict(
 
 
 def require_same_weights(run: Run) -> None:
-    if run.settings.weights_ids != run.weights_ids:
+    if any(
+        then not in (now, HUB) for now, then in zip(run.settings.weights_ids, run.weights_ids, strict=True)
+    ):
         raise InputError("The backbone's weights have changed since this run was trained.")
 
 
 def inputs_of(run: Run, samples: Sequence[Sample]) -> Inputs:
     settings = run.settings
     pixels = np.stack(list(map(settings.maps.compute, samples))) if settings.model == "topoc-cnn" else None
-    digests = np.array([pixel_digest(each.rgb) for each in samples])
-    return Inputs(image_vectors(samples, settings.method, run.median_area), run.widths, digests, pixels)
+    return Inputs(
+        image_vectors(samples, settings.method, run.median_area),
+        run.widths,
+        np.full(len(samples), ""),
+        pixels,
+    )
 
 
 def predict_samples(run: Run, paths: Sequence[str | None], samples: Sequence[Sample]) -> Predicted:
+    if (unit := run.settings.unit) != "image":
+        raise InputError(f"This run classifies whole {unit}s, not single images. Give it a dataset of them.")
     table = pd.DataFrame(
         {"path": paths, "name": [Path(path or "").name for path in paths], "patient": None}, dtype="str"
     )
+    for sample in samples:
+        require_side_inputs(run.settings.methods, run.side_inputs, sample.side)
+    table["digest"] = [pixel_digest(each.rgb) for each in samples]
     table["patient"] = pd.Series(map(public_id, table["name"]), dtype="str")
-    appearances = np.array([appearance(each.trimmed().rgb) for each in samples])
+    appearances = np.array([appearance(each.unpadded().rgb) for each in samples])
     return _predicted(run, table, inputs_of(run, samples), appearances, _known_patients(run, table, False))
 
 
 def predict_features(
     run: Run, features: Features, same_ids: bool = False, progress: Progress = silent
 ) -> Predicted:
+    require_side_inputs(run.settings.methods, run.side_inputs, features.rows.side_inputs)
     table, appearances, parts = features.table, features.appearances, []
     known = _known_patients(run, table, same_ids)
     for start in range(0, len(table), _ROWS_AT_ONCE):
         progress(Step("Predicting", start, len(table)))
         rows = slice(start, start + _ROWS_AT_ONCE)
-        vectors = features.scaled_to(run.settings.method, run.median_area, rows)
-        inputs = Inputs(vectors, run.widths, table["digest"].to_numpy()[rows])
+        inputs = Inputs.of(features, run.settings.method, run.median_area, rows)
         parts.append(_predicted(run, table.iloc[rows], inputs, appearances[rows], known[rows]))
     return replace(
         joined(parts),
@@ -182,7 +202,7 @@ def _known_patients(run: Run, table: pd.DataFrame, same_ids: bool) -> np.ndarray
         paths = table["path"]
     else:
         paths = table["path"].dropna().map(lambda path: str(Path(path).resolve())).astype("str")
-    if run.rows["patient"].count() and paths.str.startswith(source.path + os.sep).any():
+    if run.rows["patient"].count() and paths.str.startswith((source.path + os.sep, f"{source.path}#")).any():
         with suppress(InputError):
             own = open_source(source).table
             known |= paths.isin(own["path"][known_to(run.rows, own, True).notna()]).reindex(
@@ -196,9 +216,9 @@ def _predicted(
 ) -> Predicted:
     """One of the run's own images goes to the model that scored it. Only others go to the refit."""
     trained = run.rows.filter(like="trained_").groupby(run.rows["digest"]).any()
-    places = trained.index.get_indexer(inputs.digests)
+    places = trained.index.get_indexer(table["digest"])
     scored_by = run.predictions.table.drop_duplicates("digest").set_index("digest")["fold"]
-    folds = np.where(places < 0, -1, scored_by.reindex(inputs.digests, fill_value=0))
+    folds = np.where(places < 0, -1, scored_by.reindex(table["digest"], fill_value=0))
     probabilities = np.empty((len(folds), len(run.classes)))
     for fold in np.unique(folds).tolist():
         rows = np.flatnonzero(folds == fold)
@@ -211,35 +231,60 @@ def _predicted(
         [SEEN, HELD_OUT, UNFAMILIAR, PATIENT_SEEN],
         NEW,
     )
-    return Predicted(table.assign(standing=standings, reason=reasons, fold=folds), probabilities, run.classes)
+    return Predicted(
+        table.assign(standing=standings, reason=reasons, fold=folds),
+        probabilities,
+        run.classes,
+        unit=run.settings.unit,
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class SlidePredictions:
-    """A run's predictions for one slide's tiles. A job makes them, and leaves them in the cache for its
-    page."""
+    """A run's predictions for one slide's tiles. A job makes them, and leaves them in the cache for its page.
+
+    A run of slides or patients gives each tile its evidence, in place of probabilities.
+    """
 
     run: Run
     tiles: Dataset
 
     @property
     def _stored(self) -> CachedArrays:
-        return CachedArrays("predicted1", self.run.id, self.tiles.version)
+        return CachedArrays(
+            "predicted2", self.run.id, self.tiles.table["path"].tolist(), self.tiles.table["stamp"].tolist()
+        )
 
     def get(self) -> Predicted | None:
         if (found := self._stored.get()) is None:
             return None
-        return Predicted(
-            self.tiles.table.assign(standing=found["standing"]), found["probabilities"], self.run.classes
-        )
+        table = self.tiles.table[self.tiles.table["name"].isin(found["names"])]
+        return Predicted(table.assign(standing=found["standing"]), found["probabilities"], self.run.classes)
 
-    def ensure(self, progress: Progress) -> None:
+    def ensure(self, progress: Progress) -> Predicted:
         def made() -> dict[str, np.ndarray]:
             found = predict(self.run, self.tiles, progress=progress)
-            return {"probabilities": found.probabilities, "standing": found.table["standing"].to_numpy(str)}
+            if found.unit != "image":
+                found = self._evidence(found)
+            table = found.table
+            return {
+                "probabilities": found.probabilities,
+                "standing": table["standing"].to_numpy(str),
+                "names": table["name"].to_numpy(str),
+            }
 
         self._stored.ensure(made)
+        return self.get()  # type: ignore[return-value]
 
+    def _evidence(self, whole: Predicted) -> Predicted:
+        from histotopo.models.pooling import tile_evidence
 
-def slide_predictions(run: Run, dataset: Dataset, slide: str) -> SlidePredictions:
-    return SlidePredictions(run, dataset.select(where=f"slide={slide}"))
+        run, features = self.run, extracted(self.tiles.unpooled, self.run.settings.methods)
+        # A slide of one of the run's patients goes to the model that held that patient out.
+        folds = run.predictions.table.drop_duplicates("patient").set_index("patient")["fold"]
+        fold, standing, patient = whole.table[["fold", "standing", "patient"]].iloc[0]
+        if standing == PATIENT_SEEN and patient in folds and run.split == "patient":
+            fold, standing = folds[patient], HELD_OUT
+        bag = features.scaled_to(run.settings.method, run.median_area)
+        found = tile_evidence(run.model(None if fold < 0 else int(fold)), bag, run.settings, len(run.classes))
+        return Predicted(features.table.assign(standing=standing), found, run.classes)

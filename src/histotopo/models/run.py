@@ -20,6 +20,7 @@ from histotopo.datasets.dataset import Dataset, natural_order
 from histotopo.datasets.opening import open_selection
 from histotopo.datasets.patients import STAND_IN, with_one_id_each
 from histotopo.datasets.selection import Selection, Source
+from histotopo.datasets.side_inputs import SideInputs
 from histotopo.errors import InputError
 from histotopo.evaluation.classification import Predictions
 from histotopo.evaluation.intervals import Estimates
@@ -42,7 +43,7 @@ APPEARANCES, UNCLEANED = "appearances.parquet", "uncleaned.parquet"
 
 def model_file(settings: Training, fold: int | None) -> str:
     stem = "all" if fold is None else f"fold-{fold + 1}"
-    return f"{stem}.ubj" if settings.model == "topoc-1" else f"{stem}.safetensors"
+    return f"{stem}.ubj" if (settings.model, settings.unit) == ("topoc-1", "image") else f"{stem}.safetensors"
 
 
 def predictions_table(predictions: Predictions) -> pd.DataFrame:
@@ -90,6 +91,7 @@ class Run:
     fingerprint: str  # `Features.labelling` of its dataset
     median_area: float
     widths: list[int]  # of its method's blocks
+    side_inputs: list[str]  # those that its images had and its method used
     unfamiliar_beyond: float | None
     weights_ids: list[str]
     folds: list[Details]
@@ -122,6 +124,7 @@ class Run:
             fingerprint=data["fingerprint"],
             median_area=data["median_area"],
             widths=data["widths"],
+            side_inputs=data.get("side_inputs", []),
             unfamiliar_beyond=data["unfamiliar_beyond"],
             weights_ids=record["backbones"],
             folds=[Details(**each) for each in record["folds"]],
@@ -180,6 +183,13 @@ class Run:
             raise InputError("This run was imported, so its images are not here.")
         return open_selection(replace(self.selection, source=self.source))
 
+    @cached_property
+    def own_dataset(self) -> Dataset | None:
+        """For the side inputs of its own images, if they are still there."""
+        with suppress(InputError):
+            return self.dataset()
+        return None
+
     @property
     def source(self) -> Source:
         """Where its dataset is now."""
@@ -188,7 +198,11 @@ class Run:
 
     @property
     def is_explained(self) -> bool:
-        return self.settings.model != "topoc-cnn"
+        return self.settings.model != "topoc-cnn" and self.settings.unit == "image"
+
+    @property
+    def has_coefficients(self) -> bool:
+        return self.is_explained and self.settings.model == "auto"
 
     @property
     def methods(self) -> str:
@@ -203,8 +217,8 @@ class Run:
         from histotopo.features.measures import features_in_words
         from histotopo.models.linear import standardised_coefficients
 
-        if self.settings.model != "auto":
-            raise InputError("Only the model auto has coefficients.")
+        if not self.has_coefficients:
+            raise InputError("Only the model auto has coefficients, where it was trained on single images.")
         names = features_in_words(self.settings.method, self.widths)
         return pd.DataFrame(
             standardised_coefficients(self.model(None)).T, names.rename("feature"), self.classes
@@ -364,6 +378,7 @@ class Run:
         unit: str = "image",
         same_ids: bool = False,
         progress: Progress | None = None,
+        **side: Any,
     ) -> pd.DataFrame:
         """Apply the model. One of its own images is given to the model that did not train on it.
 
@@ -377,6 +392,9 @@ class Run:
         same_ids : bool
             Take a patient id that the run also has for the same person.
         progress : callable, optional
+        **side
+            `masks`, `cells`, `microns` or `embeddings`, where the run was trained with them. Each is as for
+            `open_dataset`, or a list with an array or a table for each image.
 
         Returns
         -------
@@ -389,10 +407,12 @@ class Run:
         from histotopo.watching import watched
 
         with watched(progress) as report:
-            found = predict(self, images, same_ids, report)
-        return found.to_table(anyway) if unit == "image" else pooled(found, unit, anyway)
+            found = predict(self, images, same_ids, report, given=SideInputs(**side))
+        return (
+            found.to_table(anyway) if unit in ("image", self.settings.unit) else pooled(found, unit, anyway)
+        )
 
-    def explain(self, image: Any, target: str | None = None) -> "Evidence":
+    def explain(self, image: Any, target: str | None = None, **side: Any) -> "Evidence":
         """Trace a prediction back to the patches and holes that were counted.
 
         Parameters
@@ -400,6 +420,8 @@ class Run:
         image : path, array or Pillow image
         target : str, optional
             The class that the evidence is for. The default is the predicted one.
+        **side
+            As for `predict`.
 
         Returns
         -------
@@ -408,9 +430,10 @@ class Run:
             over the image. `unplaced` is the share that has no place. `table` has each feature's
             contribution.
         """
-        from histotopo.features.given_images import sample_of
+        from histotopo.features.given_images import sample_of, with_side_inputs
         from histotopo.models.evidence import explain
 
+        image = with_side_inputs(image, SideInputs(**side), self.own_dataset if self.side_inputs else None)
         return explain(self, sample_of(image, bits=self.selection.source.bits), target)
 
     def score(

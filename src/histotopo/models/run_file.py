@@ -18,6 +18,7 @@ from histotopo.errors import InputError
 from histotopo.features.backbone import LOCAL, Backbone
 from histotopo.files import atomically
 from histotopo.models import run as stored
+from histotopo.models.predicting import require_same_weights
 from histotopo.models.run import Run, model_file
 from histotopo.models.run_store import FORMAT, RECORD, list_runs, new_run, open_run, record_of
 from histotopo.models.settings import Inputs, Training
@@ -59,7 +60,7 @@ def run_bytes(run: Run, patients: bool = False) -> bytes:
     own_selection, source = run.selection, run.selection.source
     selection = replace(
         own_selection,
-        source=Source(".", bits=source.bits),
+        source=Source(".", **source.reading),
         where=own_selection.where if patients else tuple(own_selection.filtered_by),
         decisions=tuple(replace(each, names=()) for each in own_selection.decisions),
     )
@@ -114,8 +115,6 @@ def _imported(record: dict[str, Any], files: dict[str, bytes], name: str | None,
     if any(hashlib.sha256(data).hexdigest() != record["files"][each] for each, data in files.items()):
         raise ValueError
     settings = _with_weights(Training.from_json(record["settings"]), weights)
-    if settings.weights_ids != record["backbones"]:
-        raise InputError("These are not the weights that this run was trained with.")
     taken = {run.name for run in list_runs()[0]}
     names = [record["name"], *(f"{record['name'][:70]} {number}" for number in range(2, len(taken) + 2))]
     name = name or next(each for each in names if each not in taken)
@@ -124,7 +123,7 @@ def _imported(record: dict[str, Any], files: dict[str, bytes], name: str | None,
             (draft.folder / each).write_bytes(data)
         selection = Selection.from_json(record["selection"])
         selection = replace(
-            selection, source=Source(str(draft.folder.with_name(draft.id)), bits=selection.source.bits)
+            selection, source=Source(str(draft.folder.with_name(draft.id)), **selection.source.reading)
         )
         checked = record | {
             "name": name,
@@ -154,6 +153,7 @@ def _with_weights(settings: Training, weights: str | None) -> Training:
 
 
 def _check(run: Run) -> None:
+    require_same_weights(run)
     run.scores.to_json()
     models = [run.model(fold) for fold in (None, *range(len(run.folds)))]
     if run.is_explained:  # a network would take seconds to start

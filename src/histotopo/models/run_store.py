@@ -12,11 +12,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from histotopo.datasets.file_list import stamp
 from histotopo.errors import InputError
-from histotopo.files import atomically, discard, new_folder, read_json, short_hash, write_json
+from histotopo.files import atomically, discard, new_folder, read_json, short_hash, stamp, write_json
 from histotopo.models.run import Run
-from histotopo.workspace.home import workspace_folder, writing
+from histotopo.storage.home import workspace_folder, writing
 from histotopo.workspace.registry import MAX_NAME, Entry
 
 FORMAT = 2
@@ -197,7 +196,7 @@ def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     settings |= {"checkpoint": settings.pop("weights"), "bins": 256, "precision": precision}
     for block in settings["method"].get("blocks", [settings["method"]]):
         if block["kind"] == "backbone":
-            block["precision"] = precision
+            block |= {"precision": precision, "flatten": True}
     record["backbones"] = [key.rpartition(":")[2] for key in record["backbones"]]
     record["data"]["unfamiliar_beyond"] = None
     record["split"]["left_out"] = {}

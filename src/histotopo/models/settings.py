@@ -8,8 +8,11 @@ import numpy as np
 
 from histotopo.errors import InputError, require_choice
 from histotopo.features.backbone import Backbone, Precision
+from histotopo.features.entries import identities
 from histotopo.features.methods import backbone_of, from_json
+from histotopo.features.pooled import PooledFeatures
 from histotopo.features.presets import TOPOC, describe
+from histotopo.features.store import Features
 from histotopo.topology.blocks import Method
 
 MODELS = {"topoc-1": "TopOC-1", "topoc-cnn": "TopOC-CNN", "auto": "Auto"}
@@ -17,7 +20,7 @@ ABOUT = {
     "topoc-1": "The paper's XGBoost on Betti curves. It can say which thresholds it relies on.",
     "topoc-cnn": "The paper's frozen image network with a topological branch. Choose it to compare with "
     "the paper.",
-    "auto": "Stain, structure and a backbone, weighed on your training patients. Suits unseen patients.",
+    "auto": "Stains, architecture and a backbone, weighed on your training patients. Suits unseen patients.",
 }
 BACKBONES = {
     "densenet121.tv_in1k": "DenseNet121",
@@ -45,10 +48,16 @@ class Training:
     branch: int = 256
     epochs: int = 100
     positive: str | None = None  # the class that sensitivity is of
+    unit: str = "image"  # its dataset's
 
     def __post_init__(self) -> None:
         require_choice("model", self.model, MODELS)
         require_choice("branch", self.branch, BRANCHES)
+        if self.model == "topoc-cnn" and self.unit != "image":
+            raise InputError(
+                "TopOC-CNN takes single images, and then gives each "
+                f"{self.unit}'s vote. Choose another model."
+            )
         if min(self.features, self.epochs) < 1 or not 0 <= self.seed < 2**31:
             raise InputError("Features and epochs must be at least 1, and the seed from 0 to 2,147,483,647.")
         typed = self.backbone.lower().replace("-", "").replace("_", "")
@@ -76,6 +85,7 @@ class Training:
         }
         recipe = describe(self.method)
         title = MODELS[self.model] + detail.get(self.model, "")
+        title += "" if self.unit == "image" else f", by {self.unit}"
         return title if recipe in ("topoc", "auto") else f"{title}, {recipe}"
 
     def pinned(self) -> Self:
@@ -108,10 +118,33 @@ class Inputs:
     widths: Sequence[int]
     digests: np.ndarray
     pixels: np.ndarray | None = None
+    bags: Sequence[np.ndarray] = ()  # where a row is a slide or a patient, the vectors of its images
+
+    @classmethod
+    def of(cls, features: Features, method: Method, median_area: float, rows: slice = slice(None)) -> Self:
+        def vectors(of: Features, rows: slice) -> np.ndarray:
+            whole = median_area == of.median_area and rows == slice(None)
+            return of.vectors(method) if whole else of.scaled_to(method, median_area, rows)
+
+        bags = []
+        if isinstance(features, PooledFeatures):
+            each = vectors(features.images, slice(None))
+            # A slide's tiles lie together, and a slice of them needs no copy.
+            bags = [
+                each[own[0] : own[-1] + 1] if np.ptp(own) < len(own) else each[own]
+                for own in features.members[rows]
+            ]
+        return cls(
+            vectors(features, rows),
+            features.widths(method),
+            np.array(identities(features.table[rows], Backbone())),
+            bags=bags,
+        )
 
     def take(self, rows: np.ndarray) -> "Inputs":
         pixels = None if self.pixels is None else self.pixels[rows]
-        return replace(self, vectors=self.vectors[rows], digests=self.digests[rows], pixels=pixels)
+        bags = [self.bags[row] for row in rows] if self.bags else ()
+        return replace(self, vectors=self.vectors[rows], digests=self.digests[rows], pixels=pixels, bags=bags)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,8 @@ from histotopo.datasets.opening import open_selection
 from histotopo.errors import InputError
 from histotopo.evaluation.positive import positive_class
 from histotopo.evaluation.splits import make_split
-from histotopo.features.extraction import extract
-from histotopo.features.store import Features
+from histotopo.features.given_images import used_side_inputs
+from histotopo.features.store import extracted
 from histotopo.models import run as stored
 from histotopo.models.comparisons import add_controls
 from histotopo.models.run import Run, model_file, predictions_table
@@ -27,10 +27,11 @@ _PACKAGES = ("histotopo", "numpy", "pillow", "scikit-learn", "timm", "torch", "x
 
 def train(dataset: Dataset, settings: Training, name: str | None = None, progress: Progress = silent) -> Run:
     """The run is there to be opened as soon as it is fitted. Its controls are added after that."""
+    settings = replace(settings, unit=dataset.selection.unit)
     check_training(dataset, settings)
     with new_run(name) as draft:
         settings = settings.pinned()
-        features = Features(extract(dataset, settings.methods, progress))
+        features = extracted(dataset, settings.methods, progress)
         split = make_split(features.with_copies, settings.split, settings.seed)
         trial, details, probabilities = Trial(features, settings, split), [], []
         for index, (fitted, scored) in enumerate(trial.fits(progress, refit=True)):
@@ -64,6 +65,7 @@ def train(dataset: Dataset, settings: Training, name: str | None = None, progres
                 "images": len(split.rows),
                 "fingerprint": features.labelling,
                 "median_area": features.median_area,
+                "side_inputs": used_side_inputs(settings.methods, dataset.side_inputs),
                 "widths": features.widths(settings.method),
                 "unfamiliar_beyond": familiar.limit,
             },
@@ -90,7 +92,7 @@ def check_training(dataset: Dataset, settings: Training) -> None:
 
 def _uncleaned(dataset: Dataset, settings: Training, progress: Progress) -> pd.DataFrame:
     """The same model's predictions, on the cohort without the decisions that were made on predictions."""
-    features = Features(extract(open_selection(dataset.selection.uncleaned), settings.methods, progress))
+    features = extracted(open_selection(dataset.selection.uncleaned), settings.methods, progress)
     split = make_split(features.with_copies, settings.split, settings.seed)
     trial = Trial(features, replace(settings, positive=None), split)
     return predictions_table(trial.held_out(titled(progress, "Training on the uncleaned cohort")))

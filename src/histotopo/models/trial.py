@@ -19,15 +19,17 @@ from histotopo.features.measures import measures_of
 from histotopo.features.store import Features
 from histotopo.models.settings import Examples, Fitted, Inputs, Training
 from histotopo.progress import Progress, Step, cores, silent, threaded
-from histotopo.workspace.cached_arrays import CachedArrays
+from histotopo.storage.cached_arrays import CachedArrays
 
-IDENTITY = ["name", "digest", "copy", "label", "patient", STAND_IN, "magnification", "slide"]
+IDENTITY = ["name", "digest", "copy", "label", "patient", STAND_IN, "magnification", "slide", "images"]
 _MODULES = {"topoc-1": "boosting", "topoc-cnn": "cnn", "auto": "linear"}
 
 
 def learner(settings: Training) -> Any:
     """The module with the model's `fit`, `predict` and `at_once`."""
-    return import_module(f"histotopo.models.{_MODULES[settings.model]}")
+    return import_module(
+        f"histotopo.models.{_MODULES[settings.model] if settings.unit == 'image' else 'pooling'}"
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +42,7 @@ class Trial:
         """Each fold's model with its probabilities for the fold's scored rows; then the refit on all rows."""
         features, settings, split = self.features, self.settings, self.split
         table, model = features.with_copies, learner(settings)
-        inputs = Inputs(
-            features.vectors(settings.method), features.widths(settings.method), table["digest"].to_numpy()
-        )
+        inputs = Inputs.of(features, settings.method, features.median_area)
         work = [(f"Fold {number}", *fold) for number, fold in enumerate(split.folds, 1)]
         if refit:
             work.append(("All rows", split.rows, split.rows[:0]))

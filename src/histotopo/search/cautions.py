@@ -18,7 +18,7 @@ def cautions(features: Features, query: Query) -> str:
     """Why the results may mean little; or nothing."""
     words = magnification_caution(features, query)
     if query.sample is not None:
-        (objection,) = features.familiar().objections(appearance(query.sample.trimmed().rgb)[None])
+        (objection,) = features.familiar().objections(appearance(query.sample.unpadded().rgb)[None])
         if objection:
             words += (
                 " No image is close: the query is unfamiliar, and beside this dataset's images it "

@@ -22,8 +22,8 @@ from histotopo.progress import Progress, Step, part_of, silent
 from histotopo.search.eligibility import identities, may_be_neighbours
 from histotopo.search.nearest import nearest_to_each
 from histotopo.search.space import fit_space
+from histotopo.storage.cached_arrays import Arrays, CachedArrays
 from histotopo.topology.blocks import Method
-from histotopo.workspace.cached_arrays import Arrays, CachedArrays
 
 MOST_K = 30  # neighbours that are kept, unless more are asked for
 _KS = (1, 2, 3, 5, 10, 20, MOST_K)

@@ -13,8 +13,8 @@ from histotopo.features.store import Features
 from histotopo.progress import Progress, Step, silent
 from histotopo.search.nearest import nearest_to_each, pair_distances
 from histotopo.search.space import placed
+from histotopo.storage.cached_arrays import Arrays, CachedArrays
 from histotopo.topology.blocks import Method
-from histotopo.workspace.cached_arrays import Arrays, CachedArrays
 
 FEWEST_FOR_UMAP = 10
 MOST_POINTS = 50_000

@@ -13,6 +13,7 @@ from histotopo.errors import InputError
 from histotopo.evaluation.retrieval import votes
 from histotopo.features.copies import copies_of
 from histotopo.features.entries import pixel_digest
+from histotopo.features.given_images import require_side_inputs
 from histotopo.features.measures import image_vectors
 from histotopo.features.overview import Overview
 from histotopo.features.store import Features
@@ -54,6 +55,7 @@ class Query:
     def vector(self, features: Features, method: Method) -> Vectors:
         if self.sample is None:
             return features.vectors(method)[self.row]
+        require_side_inputs([method], features.rows.side_inputs, self.sample.side)
         return image_vectors([self.sample], method, features.median_area)[0]
 
     def read(self, features: Features) -> Sample:
@@ -143,9 +145,21 @@ def query_from_elsewhere(features: Features, row: pd.DataFrame, origin: str, sam
 
 def query_from_file(features: Features, sample: Sample, path: Path, patient: str | None = None) -> Query:
     for row in np.flatnonzero(features.table["digest"] == pixel_digest(sample.rgb)):
-        if path.samefile(features.table["path"].iloc[row]):
+        if path.resolve() == Path(features.table["path"].iloc[row]).resolve():
             return query_from_row(features, int(row))
     return query_from_outside(features, sample, path.name, patient)
+
+
+def query_from_unit(features: Features, given: str) -> Query | None:
+    """The slide or patient that has this name, this file, or this image."""
+    images, path = features.dataset.table, str(Path(given).resolve())
+    own = (
+        (images[features.unit] == given)
+        | (images["path"] == path)
+        | images["path"].str.startswith(f"{path}#")
+    )
+    row = features.row_of(int(own.argmax())) if own.any() else None
+    return None if row is None else query_from_row(features, row)
 
 
 def search(

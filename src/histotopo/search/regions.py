@@ -11,7 +11,7 @@ from histotopo.features.windows import Windows, corners
 from histotopo.progress import threaded
 from histotopo.search.nearest import distance_sums
 from histotopo.search.query import Query, require_any
-from histotopo.workspace.cache import Cache
+from histotopo.storage.cache import Cache
 
 _BATCH = 64
 

@@ -1,1 +1,1 @@
-"""Whole slides to tiles."""
+"""Whole slides: reading any part of one, finding its tissue, and annotations on it."""

@@ -1,15 +1,16 @@
 """Tile results for QuPath."""
 
 import json
+from collections.abc import Sequence
 
 import pandas as pd
 
 
-def tile_geojson(tiles: pd.DataFrame, span: int, measurement: str) -> bytes:
-    """`tiles` has `x`, `y` and `value`, and perhaps `predicted`. Positions are in the slide's own pixels."""
+def tile_geojson(tiles: pd.DataFrame, span: int, measurement: str, origin: Sequence[int] = (0, 0)) -> bytes:
+    """`tiles` has `x`, `y` and `value`, and perhaps `predicted`. QuPath counts from `origin`."""
     features = []
     for tile in tiles.to_dict("records"):
-        x, y = tile["x"], tile["y"]
+        x, y = tile["x"] - origin[0], tile["y"] - origin[1]
         properties = {
             "objectType": "tile",
             "measurements": {} if pd.isna(tile["value"]) else {measurement: tile["value"]},

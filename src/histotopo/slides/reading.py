@@ -1,53 +1,100 @@
-"""A slide as square cells: OpenSlide's formats by random access, and flat images in one pass."""
+"""Any part of a slide: OpenSlide's formats by random access, and very large flat images from top to bottom.
 
-from collections.abc import Callable, Iterable, Iterator
+Only the scan itself is ever read, never a label or a photograph of the glass, which can hold a name.
+"""
+
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Protocol
+from threading import Lock
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from histotopo.errors import InputError
-from histotopo.images.decode import Pixels, from_array, from_pillow
-from histotopo.slides.tissue import is_tissue
+from histotopo.errors import UnreadableImage
+from histotopo.files import stamp
+from histotopo.images.decode import Pixels, decode, from_array, from_pillow, read_bytes
+from histotopo.images.limits import CANNOT_OPEN, DAMAGED, MAX_PIXELS
+from histotopo.slides.scale import stated_microns
+from histotopo.slides.tissue import without_padding
 
-THUMBNAIL_SIDE = 1600
 MAX_SIDE = 500_000
 _PIXELS_AT_ONCE = 100_000  # larger fetches fragment the heap, and memory then grows with every strip
 _DEPTHS = {"uchar": np.uint8, "ushort": np.uint16}
-# Microns a pixel. Outside these it is a printer's resolution, not a microscope's.
-_FINEST, _COARSEST = 0.05, 5.0
-
-Cell = tuple[int, int, Callable[[], Pixels]]  # its left and top, and how to read it, at any size
+_OPENING = Lock()
 
 
-class Reader(Protocol):
+class Box(NamedTuple):
+    """In a slide's own pixels."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+class Reader:
     size: tuple[int, int]
-    microns: float | None  # a pixel, if the file states it
+    bounds: Box  # what was scanned. QuPath counts from its corner.
+    microns: float | None = None  # a pixel, if the file states it
+    levels: Sequence[float] = (1,)  # by how much each of its levels is shrunk
+    in_order = False  # whether going back up the slide means reading it again
 
-    def cells(self, span: int, side: int, on_row: Callable[[int, int], None]) -> Iterator[Cell]:
-        """Whole cells of `span` pixels that may hold tissue. None is read at under `side` pixels."""
+    def region(self, box: Box, shrink: float = 1) -> Pixels:
+        """With at most `shrink` of the slide's pixels a side in each of its own. Raises UnreadableImage."""
+        raise NotImplementedError
 
-    def thumbnail(self) -> Pixels:
-        """Only after `cells` has been run through."""
+    def picture(self, box: Box, size: tuple[int, int]) -> Pixels:
+        """For the eye, and for finding tissue."""
+        found = Image.fromarray(self.region(box, box.width / size[0]))
+        return np.asarray(found.resize(size, Image.Resampling.BOX, reducing_gap=1))
+
+    def tile(self, x: int, y: int, span: int, side: int) -> Pixels:
+        pixels = without_padding(self.region(Box(x, y, span, span), span / side))
+        if len(pixels) == side:
+            return np.ascontiguousarray(pixels)
+        return np.asarray(Image.fromarray(pixels).resize((side, side), Image.Resampling.LANCZOS))
 
 
-def open_slide(path: Path) -> Reader:
+def open_slide(path: str | Path) -> Reader:
+    """The last few stay open, and threads can share them. Raises UnreadableImage."""
+    try:
+        status = Path(path).stat()
+    except OSError as error:
+        raise UnreadableImage(f"{CANNOT_OPEN} ({error.strerror})") from error
+    with _OPENING:
+        return _open(Path(path), stamp(status))
+
+
+@lru_cache(maxsize=3)
+def _open(path: Path, stamp: str) -> Reader:
     import openslide
     import pyvips
 
-    if not path.is_file():
-        raise InputError(f"{path} does not exist.")
     try:
-        reader = _Pyramid(path) if openslide.OpenSlide.detect_format(path) else _Flat(path)
+        reader = (
+            _Pyramid(path)
+            if openslide.OpenSlide.detect_format(path) and not _has_planes(path)
+            else _Flat(path)
+        )
     except (openslide.OpenSlideError, pyvips.Error) as error:
-        raise InputError(
-            f"{path} is not a slide that OpenSlide reads, nor a PNG, JPEG or TIFF; or it is damaged."
+        raise UnreadableImage(
+            "not a slide that OpenSlide reads, nor a PNG, JPEG or TIFF; or it is damaged"
         ) from error
     if max(reader.size) > MAX_SIDE:
-        raise InputError(f"{path} is more than {MAX_SIDE:,} pixels a side.")
+        raise UnreadableImage(f"more than {MAX_SIDE:,} pixels a side")
     return reader
+
+
+def _has_planes(path: Path) -> bool:
+    """Whether it is an OME-TIFF with a page for each colour, of which OpenSlide would give the first."""
+    import tifffile
+
+    with suppress(tifffile.TiffFileError), tifffile.TiffFile(path) as file:
+        return bool(file.is_ome or file.is_imagej) and file.series[0].size > file.series[0].keyframe.size
+    return False
 
 
 def one_file_each(paths: Iterable[Path]) -> list[Path]:
@@ -65,98 +112,97 @@ def one_file_each(paths: Iterable[Path]) -> list[Path]:
     return list(slides.values())
 
 
-class _Pyramid:
+class _Pyramid(Reader):
     def __init__(self, path: Path) -> None:
         import openslide
 
         self.path, self.slide = path, openslide.OpenSlide(path)
-        self.size = self.slide.dimensions
-        stated = self.slide.properties
-        microns, power = (
-            float(stated.get(f"openslide.{name}") or 0) for name in ("mpp-x", "objective-power")
+        self.size, self.levels, stated = (
+            self.slide.dimensions,
+            self.slide.level_downsamples,
+            dict(self.slide.properties),
         )
-        self.microns = microns if _FINEST < microns < _COARSEST else 10 / power if power else None
-        self._thumbnail: Pixels | None = None
+        self.microns = stated_microns(path, stated)
+        whole = Box(0, 0, *self.size)._asdict()
+        self.bounds = Box(
+            *(int(stated.get(f"openslide.bounds-{name}", each)) for name, each in whole.items())
+        )
 
-    def cells(self, span: int, side: int, on_row: Callable[[int, int], None]) -> Iterator[Cell]:
-        level = self.slide.get_best_level_for_downsample(span / side * 1.01)
-        extent = round(span / self.slide.level_downsamples[level])
-        seen = is_tissue(self.thumbnail())
-        shrink = len(seen) / self.size[1]
-        rows = range(0, self.size[1] - span + 1, span)
-        for row, y in enumerate(rows):
-            on_row(row, len(rows))
-            for x in range(0, self.size[0] - span + 1, span):
-                left, top, reach = int(x * shrink), int(y * shrink), int(span * shrink) + 2
-                if seen[top : top + reach, left : left + reach].any():
-                    yield x, y, lambda x=x, y=y: self._read((x, y), level, (extent, extent))  # type: ignore[misc]
-
-    def thumbnail(self) -> Pixels:
-        if self._thumbnail is None:
-            # In strips, since a slide may have no small level.
-            factor = max(1, max(self.size) / THUMBNAIL_SIDE)
-            level = self.slide.get_best_level_for_downsample(factor)
-            (width, height), below = self.slide.level_dimensions[level], self.slide.level_downsamples[level]
-            step = max(1, int(factor / below))
-            strips = (
-                self._read((0, round(y * below)), level, (width, min(8 * step, height - y)))
-                for y in range(0, height, 8 * step)
-            )
-            self._thumbnail = np.vstack([np.asarray(Image.fromarray(strip).reduce(step)) for strip in strips])
-        return self._thumbnail
-
-    def _read(self, corner: tuple[int, int], level: int, size: tuple[int, int]) -> Pixels:
+    def region(self, box: Box, shrink: float = 1) -> Pixels:
         import openslide
 
+        level = max(0, int(np.searchsorted(self.levels, shrink * 1.01)) - 1)
+        size = [max(1, round(length / self.levels[level])) for length in box[2:]]
         try:
-            return from_pillow(self.slide.read_region(corner, level, size))
-        except openslide.OpenSlideError as error:
-            raise InputError(f"{self.path} is damaged ({error}).") from error
+            found = self.slide.read_region(box[:2], level, size)
+        except openslide.OpenSlideError:
+            # After one error a handle refuses everything, and another thread's may have been the one.
+            try:
+                self.slide = openslide.OpenSlide(self.path)
+                with openslide.OpenSlide(self.path) as own:
+                    found = own.read_region(box[:2], level, size)
+            except openslide.OpenSlideError as error:
+                raise UnreadableImage(DAMAGED) from error
+        return from_pillow(found if found.getchannel("A").getextrema()[0] < 255 else found.convert("RGB"))  # type: ignore[operator]
 
 
-class _Flat:
-    microns: float | None = None
+class _Flat(Reader):
+    """Up to the limit for an image, it is decoded whole. Past that, one strip of it is held at a time."""
 
     def __init__(self, path: Path) -> None:
+        self.path, self.microns, self._turn = path, stated_microns(path, {}), Lock()
+        image = self._start()
+        self.size = image.width, image.height
+        self.in_order = image.width * image.height > MAX_PIXELS
+        if self.in_order and (image.format not in _DEPTHS or _has_planes(path)):
+            raise UnreadableImage("too large for its kind of pixels; save it as RGB, in 8 or 16 bits")
+        if not self.in_order and image.get_typeof("orientation") and image.get("orientation") > 4:
+            self.size = image.height, image.width  # decoding turns it upright
+        self.bounds = Box(0, 0, *self.size)
+
+    def _start(self) -> Any:
         import pyvips
 
         pyvips.cache_set_max(0)  # it caches by file name
-        self.path = path
-        self.image = pyvips.Image.new_from_source(
-            pyvips.Source.new_from_file(str(path)), "", access="sequential", fail_on="truncated"
+        image = pyvips.Image.new_from_source(
+            pyvips.Source.new_from_file(str(self.path)), "", access="sequential", fail_on="truncated"
         )
-        self.size = self.image.width, self.image.height
-        self._small: list[Pixels] = []
+        self._image = image if image.interpretation in ("srgb", "rgb16") else image.colourspace("srgb")
+        # One region for all strips: separate crops read ahead, and the next asks for rows that are gone.
+        self._source, self._rows, self._strip = (
+            pyvips.Region.new(self._image),
+            (0, 0, 1),
+            np.empty(0, np.uint8),
+        )
+        return image
 
-    def cells(self, span: int, side: int, on_row: Callable[[int, int], None]) -> Iterator[Cell]:
+    @cached_property
+    def _whole(self) -> Pixels:
+        return decode(read_bytes(self.path))
+
+    def region(self, box: Box, shrink: float = 1) -> Pixels:
+        with self._turn:
+            if not self.in_order:
+                return self._whole[box.y : box.y + box.height, box.x : box.x + box.width]
+            step = max(1, int(shrink / 8))  # a distant view would not fit in memory
+            if (rows := (box.y, box.y + box.height, step)) != self._rows:
+                if box.y < self._rows[1]:
+                    self._start()
+                self._strip, self._rows = np.empty(0, np.uint8), (0, self.size[1], 0)
+                self._strip, self._rows = self._fetched(*rows), rows
+            return from_array(self._strip[:, box.x // step : (box.x + box.width) // step].copy())
+
+    def _fetched(self, top: int, bottom: int, step: int) -> np.ndarray:
         import pyvips
 
-        width, height = self.size
-        image = (
-            self.image if self.image.interpretation in ("srgb", "rgb16") else self.image.colourspace("srgb")
-        )
-        step, rows = max(1, max(self.size) // (2 * THUMBNAIL_SIDE)), range(0, height, span)
-        # One region for all strips: separate crops read ahead, and the next asks for rows that are gone.
-        region, depth = pyvips.Region.new(image), _DEPTHS.get(image.format)
-        if depth is None:
-            raise InputError(
-                f"{self.path} has signed, 32-bit or floating-point pixels. Save it in 8 or 16 bits."
-            )
-        for row, y in enumerate(rows):
-            on_row(row, len(rows))
-            strip = np.empty((min(span, height - y), width, image.bands), depth)
-            for top in range(0, len(strip), lines := max(1, _PIXELS_AT_ONCE // width)):
-                part = strip[top : top + lines]
-                try:
-                    part[:] = np.frombuffer(region.fetch(0, y + top, width, len(part)), depth).reshape(
-                        part.shape
-                    )
-                except pyvips.Error as error:
-                    raise InputError(f"{self.path} is truncated or damaged.") from error
-            if len(sample := strip[-y % step :: step, ::step]):
-                self._small.append(from_array(sample.copy()))
-            for x in range(0, width - span + 1 if len(strip) == span else 0, span):
-                yield x, y, lambda cell=strip[:, x : x + span]: from_array(cell)  # type: ignore[misc]
-
-    def thumbnail(self) -> Pixels:
-        return np.vstack(self._small)
+        width, bands, depth = self.size[0], self._image.bands, _DEPTHS[self._image.format]
+        strip = np.empty((-(-(bottom - top) // step), -(-width // step), bands), depth)
+        lines = step * max(1, _PIXELS_AT_ONCE // width // step)
+        for y in range(top, bottom, lines):
+            try:
+                part = np.frombuffer(self._source.fetch(0, y, width, min(lines, bottom - y)), depth)
+            except pyvips.Error as error:
+                raise UnreadableImage("truncated or corrupt image data") from error
+            part = part.reshape(-1, width, bands)[::step, ::step]
+            strip[(y - top) // step :][: len(part)] = part
+        return strip

@@ -1,4 +1,4 @@
-"""Telling tissue from white glass and from black padding."""
+"""Telling tissue from glass, ink and black padding."""
 
 from functools import reduce
 
@@ -7,28 +7,36 @@ import numpy as np
 from histotopo.images.decode import Pixels
 
 LEAST_TISSUE = 0.25  # of a tile
+CELL = 28  # pixels a side, at which a tile is looked at
 _BLACK = 10
-_GLASS = 230
-_LEAST_CHROMA = 12
+_DETAIL = 12  # in the green channel's second differences
+_PURPLE = 12  # by which red and blue exceed green
+_PALE = 170
 
 
-def is_tissue(rgb: Pixels) -> np.ndarray:
-    """Tissue is stained, and glass is pale or gray."""
-    darkest, brightest = (reduce(pick, np.moveaxis(rgb, 2, 0)) for pick in (np.minimum, np.maximum))
-    return (
-        (brightest > _BLACK)
-        & (darkest < _GLASS)
-        & ((brightest - darkest >= _LEAST_CHROMA) | (brightest < 170))
-    )
+def tissue_shares(cells: Pixels, reduction: float) -> np.ndarray:
+    """Of (tiles, side, side, 3), each pixel of which stands for `reduction` a side of the tile's own.
 
+    Tissue has detail, whatever its stain and even in fat; or it is pink or purple. Glass of any age and ink
+    have neither, but for the ink's edge.
+    """
+    from scipy.ndimage import maximum_filter
 
-def tissue_share(rgb: Pixels) -> float:
-    step = max(1, len(rgb) // 56)
-    return float(is_tissue(rgb[::step, ::step]).mean())
+    red, green, blue = np.moveaxis(cells, 3, 0).astype(np.int16)
+    around = np.pad(green, ((0, 0), (1, 1), (1, 1)), "edge")
+    detail = np.abs(2 * green - around[:, :-2, 1:-1] - around[:, 2:, 1:-1])
+    detail += np.abs(2 * green - around[:, 1:-1, :-2] - around[:, 1:-1, 2:])
+    # Where few pixels have been averaged, a camera's noise is still there.
+    detailed = maximum_filter(detail > _DETAIL * max(1, 2 / reduction**0.5), (1, 3, 3))
+    stained = np.minimum(red, blue) - green >= _PURPLE
+    ink = ~detailed & ~stained & (np.minimum(red, green) < _PALE)
+    return (stained | (detailed & ~maximum_filter(ink, (1, 11, 11)))).mean(axis=(1, 2))
 
 
 def without_padding(rgb: Pixels) -> Pixels:
     """Black areas turned white, like glass: black would enter a sublevel filtration before any nucleus."""
+    if rgb.min() > _BLACK:
+        return rgb
     black = reduce(np.maximum, np.moveaxis(rgb, 2, 0)) <= _BLACK
     if black.sum() < 25:
         return rgb

@@ -15,9 +15,10 @@ from pandas.api.types import is_numeric_dtype
 from histotopo.datasets.dataset import natural_order
 from histotopo.datasets.patients import patient_noun
 from histotopo.errors import InputError, require_choice
-from histotopo.evaluation.curve_test import LEVEL, CurveTest, cell_means, curve_test
+from histotopo.evaluation.curve_test import LEVEL, CurveTest, curve_test
 from histotopo.evaluation.groups import independent_groups
 from histotopo.evaluation.intervals import Interval, as_json
+from histotopo.features.means import group_means
 from histotopo.features.measures import features_in_words, place_of
 from histotopo.features.store import Features
 from histotopo.topology.blocks import Method
@@ -76,7 +77,7 @@ def differences(
 ) -> Differences:
     """`by` is a column of classes or of numbers. `classes` keeps only some."""
     dataset, table, noun = features.dataset, features.with_copies, patient_noun(features.table)
-    values = table["label"] if by == "label" else dataset.column(by)
+    values = table["label"] if by == "label" else features.rows.column(by)
     if classes:
         for name in classes:
             require_choice("class", name, values.dropna().unique())
@@ -104,7 +105,7 @@ def differences(
     numbers, distinct = pd.MultiIndex.from_frame(cells).factorize()
     rows = np.full(len(table), -1)
     rows[cells.index] = numbers
-    means = cell_means(features.vectors(method), rows)
+    means = group_means(rows, features.vectors(method))
     if table["magnification"].nunique(dropna=False) > 1:
         means = _without_magnification(means, features.vectors(method), rows, table["magnification"])
         notes.append("Each image is measured against the mean of its own magnification.")
@@ -177,8 +178,8 @@ def _without_magnification(
 ) -> np.ndarray:
     """Or a class that was photographed more often at one magnification would differ for that reason."""
     codes = pd.factorize(powers, use_na_sentinel=False)[0]
-    shares = cell_means(np.eye(codes.max() + 1)[codes], rows)
-    return means - shares @ cell_means(vectors.astype(np.float64), codes)
+    shares = group_means(rows, np.eye(codes.max() + 1)[codes])
+    return means - shares @ group_means(codes, vectors)
 
 
 def _ranges(

@@ -23,15 +23,15 @@ from histotopo.evaluation.scores import model_titles
 from histotopo.evaluation.splits import SPLITS, Split, available_splits, make_split
 from histotopo.features.extraction import extract
 from histotopo.features.presets import THIR, TOPOC
-from histotopo.features.store import Features
+from histotopo.features.store import extracted
 from histotopo.files import read_json, short_hash, write_json
 from histotopo.models.settings import Training
 from histotopo.models.trial import Trial
 from histotopo.progress import Progress, part_of, silent
 from histotopo.search.evaluate import neighbours, ranking
+from histotopo.storage.home import workspace_folder
 from histotopo.studies import papers
 from histotopo.words import left_out_in_words, number
-from histotopo.workspace.home import workspace_folder
 
 FORMAT = 1
 _TITLES = {**classification.TITLES, **retrieval.TITLES, "chance_hit": "Hit@K by chance"}
@@ -121,7 +121,7 @@ class _Part:
         self, dataset: Dataset, power: str | None, positive: str | None, notes: list[str], progress: Progress
     ) -> None:
         self.listed, self.power, self.notes = dataset.select(power), power, notes
-        self.features = Features(extract(self.listed, [TOPOC, THIR], progress))
+        self.features = extracted(self.listed, [TOPOC, THIR], progress)
         table, is_ubc = self.features.table, dataset.layout == public_names.UBC_TILES
         is_breakhis = dataset.layout == public_names.BREAKHIS and len(dataset.classes) == 2
         self.source = papers.UBC if is_ubc else power if is_breakhis else None

@@ -7,7 +7,6 @@ from numba import float32, njit, uint64
 from numpy.typing import NDArray
 
 from histotopo.topology.channels import smoothed_channel
-from histotopo.topology.recipe import Channel
 from histotopo.topology.sample import Sample
 
 Image = NDArray[np.float32]
@@ -18,7 +17,7 @@ def reduction(sigma: float) -> int:
     return 2 ** max(0, int(np.log2(max(sigma, 1) / 1.25)))
 
 
-def reduced(sample: Sample, channel: Channel, factor: int) -> Image:
+def reduced(sample: Sample, channel: str, factor: int) -> Image:
     if factor == 1:
         return sample.once(
             ("reduced", channel, 1), lambda: smoothed_channel(sample, channel).astype(np.float32)
@@ -26,7 +25,7 @@ def reduced(sample: Sample, channel: Channel, factor: int) -> Image:
     return sample.once(("reduced", channel, factor), lambda: _halved(reduced(sample, channel, factor // 2)))
 
 
-def blurred(sample: Sample, channel: Channel, sigma: float, factor: int) -> Image:
+def blurred(sample: Sample, channel: str, sigma: float, factor: int) -> Image:
     """`sigma` is in the sample's own pixels."""
     return sample.once(
         ("blurred", channel, sigma, factor),
@@ -34,13 +33,13 @@ def blurred(sample: Sample, channel: Channel, sigma: float, factor: int) -> Imag
     )
 
 
-def band_pass(sample: Sample, channel: Channel, sigma: float) -> Image:
+def band_pass(sample: Sample, channel: str, sigma: float) -> Image:
     """At `sigma` less at twice that, with `reduction(sigma)` pixels a side in each of its own."""
     factor = reduction(sigma)
     return blurred(sample, channel, sigma, factor) - blurred(sample, channel, 2 * sigma, factor)
 
 
-def deviation(sample: Sample, channel: Channel) -> float:
+def deviation(sample: Sample, channel: str) -> float:
     """Of the channel at half its size, which a slight blur hardly changes; and never 0."""
     return sample.once(("deviation", channel), lambda: float(reduced(sample, channel, 2).std()) + 1)
 

@@ -29,8 +29,9 @@ class Measure:
 
     @property
     def side_inputs(self) -> tuple[str, ...]:
-        """What it needs of an image besides the pixels, such as "mask". Each enters the image's cache key."""
-        return ()
+        """What it uses of an image besides the pixels, where the image has it. Each enters the cache's
+        key."""
+        return ("mask",)
 
     def compute(self, sample: "Sample") -> np.ndarray:
         raise NotImplementedError
@@ -49,6 +50,7 @@ class Measured(NamedTuple):
 
     array: Callable[[Measure], np.ndarray]  # (images, values)
     sizes: np.ndarray  # (images, 2): widths and heights
+    areas: np.ndarray  # inside their masks
     median_area: float | None = None  # that plain counts are scaled to; None leaves them as they are
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from histotopo.topology.compiling import read_only
-from histotopo.topology.recipe import Channel, Filtration
+from histotopo.topology.recipe import Channel
 from histotopo.topology.sample import Sample
 from histotopo.topology.smoothing import smoothed
 from histotopo.topology.stains import stain_planes
@@ -35,7 +35,7 @@ def _split(flat: Pixels, planes: Pixels) -> None:
         ) >> uint32(16)
 
 
-def planes(rgb: Pixels, channel: Channel) -> dict[Channel, Pixels]:
+def planes(rgb: Pixels, channel: str) -> dict[str, Pixels]:
     """A channel, and those that come with it for free."""
     names, convert = next(family for family in _FAMILIES if channel in family[0])
     if isinstance(convert, str):
@@ -56,18 +56,11 @@ _FAMILIES: tuple[tuple[tuple[Channel, ...], str | Callable[[Pixels, Pixels], Non
 )
 
 
-def smoothed_channel(sample: Sample, channel: Channel, size: int | None = None, scale: float = 0) -> Pixels:
+def smoothed_channel(sample: Sample, channel: str, size: int | None = None, scale: float = 0) -> Pixels:
     if scale:
         return sample.once(
             (channel, size, scale), lambda: smoothed(smoothed_channel(sample, channel, size), scale)
         )
-    rgb = sample.once(size, lambda: resized(sample.rgb, size)) if size else sample.rgb
+    rgb = sample.once(size, lambda: resized(sample.filled, size)) if size else sample.filled
     family = next(names for names, _ in _FAMILIES if channel in names)
     return sample.once((family, size), lambda: planes(rgb, channel))[channel]
-
-
-def swept_image(sample: Sample, filtration: Filtration) -> Pixels:
-    """The (H, W) image whose sublevel sets a filtration sweeps."""
-    sample = sample.trimmed(filtration.trim)
-    image = smoothed_channel(sample, filtration.channel, filtration.size, filtration.scale)
-    return ~image if filtration.superlevel else image

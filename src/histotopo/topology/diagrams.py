@@ -27,8 +27,12 @@ class Diagram(Measure):
         low, high = self.threshold_range
         return f"{self.summary}1.{self.points}.{low}.{high}:{self.filtration.key}"
 
+    @property
+    def side_inputs(self) -> tuple[str, ...]:
+        return self.filtration.side_inputs
+
     def compute(self, sample: Sample) -> np.ndarray:
-        from histotopo.topology.channels import swept_image
+        from histotopo.topology.sweeps import swept_image
 
         return summarise(swept_image(sample, self.filtration), self)
 

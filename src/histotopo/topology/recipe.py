@@ -10,7 +10,7 @@ import numpy as np
 
 from histotopo.errors import InputError, require_choice
 from histotopo.topology.blocks import Block, Distance, Measure, Measured
-from histotopo.topology.sample import Area, Sample
+from histotopo.topology.sample import CELLS, MASK, Area, Sample
 
 Channel = Literal[
     "red", "green", "blue", "gray", "luma",
@@ -20,32 +20,55 @@ Channel = Literal[
 ]  # fmt: skip
 Grid = Literal["fixed", "image", "image-closed", "quantile"]
 Scaling = Literal["counts", "area", "sqrt"]
+Kind = Literal["intensity", "contrast", "shape", "cells"]
 Summary = Literal["betti", "persistence-image", "landscape"]
 
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
 GRIDS: tuple[Grid, ...] = get_args(Grid)
 DISTANCES: tuple[Distance, ...] = get_args(Distance)
+ALL_CELLS = "all"
+# For each kind of filtration, what it can be of, the usual first. Cells can also be of the user's own types.
+SOURCES: dict[str, tuple[str, ...]] = {
+    "intensity": CHANNELS,
+    "contrast": CHANNELS,
+    "shape": ("nuclei", "lumens", "mask"),
+    "cells": (ALL_CELLS,),
+}
+MIDDLE = 128  # the level of no contrast, and of a shape's outline
+LEVELS_PER_PIXEL = {"shape": 2, "cells": 4}  # of the filtrations whose threshold is a radius
 MAX_RESOLUTION = 1024
 MAX_SIZE = 4096
 MAX_SCALE = 16
 LANDSCAPES = 3
+_VERSIONS = {"intensity": "counts3", "contrast": "contrast1", "shape": "shape1", "cells": "cells1"}
 
 
 @dataclass(frozen=True)
 class Filtration(Measure):
     """One sweep of thresholds over one channel: the unit that is computed and cached."""
 
-    channel: Channel
+    channel: str
     size: int | None = None
     superlevel: bool = False
     scale: int = 0
     lifespan: int = 1
     dimension: int | None = None  # None: both, from one pass, which serves the papers' recipes
     trim: bool = False
+    kind: Kind = "intensity"
 
     @property
     def key(self) -> str:
-        return "counts3:" + ".".join(map(str, vars(self).values()))
+        *values, kind = vars(self).values()
+        return f"{_VERSIONS[kind]}:" + ".".join(map(str, values))
+
+    @property
+    def is_masked(self) -> bool:
+        """Whether a mask restricts it."""
+        return (self.kind, self.channel) != ("shape", "mask")
+
+    @property
+    def side_inputs(self) -> tuple[str, ...]:
+        return (MASK, *("microns",) * (self.kind != "intensity"), *(CELLS,) * (self.kind == "cells"))
 
     def compute(self, sample: Sample) -> np.ndarray:
         from histotopo.topology.counts import filtration_counts
@@ -69,7 +92,9 @@ class Recipe(Block):
     Parameters
     ----------
     channels : tuple of str
-        `gray` is the rounded mean of red, green and blue; `luma` is Pillow's `L`.
+        `gray` is the rounded mean of red, green and blue; `luma` is Pillow's `L`. For the filtration `shape`
+        they are "nuclei", "lumens" or the user's "mask"; and for `cells`, "all" or the user's types, such
+        as "lymphocyte+tumour".
     dimensions : tuple of int
         0 for patches (b0), 1 for holes (b1).
     superlevel : bool or "both"
@@ -96,6 +121,9 @@ class Recipe(Block):
         How search and the map compare the vectors.
     trim : bool
         Leave out padding: the rows and columns of one exact colour at the image's edges.
+    filtration : {"intensity", "contrast", "shape", "cells"}
+        What is swept: the channel itself; the channel less its surroundings at each scale; the signed
+        distance to a shape; or the radius of discs about the cells' centres.
 
     Examples
     --------
@@ -103,7 +131,7 @@ class Recipe(Block):
     40
     """
 
-    channels: tuple[Channel, ...] = ("red", "green", "blue", "gray")
+    channels: tuple[str, ...] = ("red", "green", "blue", "gray")
     dimensions: tuple[int, ...] = (0, 1)
     superlevel: bool | Literal["both"] = False
     size: int | None = None
@@ -117,6 +145,7 @@ class Recipe(Block):
     standardise: bool = False
     distance: Distance = "euclidean"
     trim: bool = False
+    filtration: Kind = "intensity"
 
     topological = True
 
@@ -124,8 +153,30 @@ class Recipe(Block):
         for name in ("channels", "dimensions", "threshold_range", "scales"):
             value = getattr(self, name)
             object.__setattr__(self, name, (value,) if isinstance(value, str | int) else tuple(value))
+        require_choice("filtration", self.filtration, SOURCES)
+        if self.filtration in LEVELS_PER_PIXEL and self.channels == Recipe.channels:
+            object.__setattr__(self, "channels", SOURCES[self.filtration][:1])
+        if self.filtration == "contrast" and 0 in self.scales:
+            object.__setattr__(self, "scales", tuple(each for each in self.scales if each) or (2,))
+        if self.filtration != "intensity" and self.size:
+            raise InputError(
+                f"The filtration {self.filtration} has lengths in it, so its images cannot be resized."
+            )
+        if self.filtration == "cells" and (
+            self.superlevel,
+            self.scales,
+            self.summary,
+            self.grid == "quantile",
+        ) != (False, (0,), "betti", False):
+            raise InputError(
+                "Cells have Betti curves of growing discs only: no superlevel, smoothing or quantiles."
+            )
         for what, chosen, choices in (
-            ("channel", self.channels, CHANNELS),
+            (
+                "channel",
+                self.channels,
+                self.channels if self.filtration == "cells" else SOURCES[self.filtration],
+            ),
             ("dimension", self.dimensions, (0, 1)),
             ("scale", self.scales, range(MAX_SCALE + 1)),
             ("grid", [self.grid], GRIDS),
@@ -154,7 +205,12 @@ class Recipe(Block):
     @property
     def swept(self) -> str:
         """What it sweeps, for a reader."""
-        return ", ".join(self.channels)
+        kinds = {
+            "contrast": "the local contrast of ",
+            "shape": "the signed distance to ",
+            "cells": "the alpha complex of cells: ",
+        }
+        return kinds.get(self.filtration, "") + ", ".join(self.channels)
 
     @property
     def curves(self) -> list[Curve]:
@@ -168,9 +224,17 @@ class Recipe(Block):
                 self.lifespan > 1 or self.grid == "quantile" or (self.grid, dimension) == ("image-closed", 0)
             )
             filtration = Filtration(
-                channel, self.size, up, scale, self.lifespan, dimension if alone else None, self.trim
+                channel,
+                self.size,
+                up,
+                scale,
+                self.lifespan,
+                dimension if alone else None,
+                self.trim,
+                self.filtration,
             )
             name = channel if self.scales == (0,) else f"{channel}_s{scale}"
+            name = name if self.filtration == "intensity" else f"{self.filtration}_{name}"
             if both and up:
                 name += "_super"
             curves.append(Curve(filtration, dimension, f"{name}_b{dimension}"))
@@ -209,13 +273,19 @@ class Recipe(Block):
         from histotopo.topology.diagrams import diagrams_of
 
         counted = self.filtrations if self.summary == "betti" else diagrams_of(self)
-        return [*counted, Area()] if self.trim else counted
+        return [*counted, self._area] if self._area else counted
+
+    @property
+    def _area(self) -> Area | None:
+        """Unless it is the image's own, or its mask's."""
+        scaled, masked = self.filtration != "intensity", all(each.is_masked for each in self.filtrations)
+        return Area(self.trim, scaled, masked) if self.trim or scaled else None
 
     def vectors(self, images: Measured) -> np.ndarray:
         from histotopo.topology.diagrams import diagrams_of
         from histotopo.topology.vectors import area_scale, vectorize
 
-        areas = images.array(Area())[:, 0] if self.trim else images.sizes.prod(axis=1)
+        areas = images.array(self._area)[:, 0] if self._area else images.areas
         scale = area_scale(areas, images.median_area, self)
         if self.summary == "betti":
             counts = {each: images.array(each).reshape(-1, 3, 256) for each in self.filtrations}

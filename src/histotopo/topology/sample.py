@@ -1,6 +1,6 @@
 """One image as its measures see it."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -14,13 +14,17 @@ from histotopo.topology.compiling import compiled_when_called, read_only
 T = TypeVar("T")
 Pixels = NDArray[np.uint8]
 
+MASK, CELLS = "mask", "cells"  # side inputs: an array of truth values, and a table of x, y and type
+MICRONS = 0.5  # a pixel, at 20x. Lengths in contrast, shape and cells are in pixels of this size.
+_MOST_RESIZED = 80_000_000
 _LEAST_CONTENT = 8  # pixels a side. An image with less inside its padding is blank, and stays whole.
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     rgb: Pixels
-    side: Mapping[str, Any] = field(default_factory=dict)  # its side inputs, by name
+    side: dict[str, Any] = field(default_factory=dict)  # its side inputs, by name
+    corner: tuple[int, int] = (0, 0)  # its top and left in the image that it was cut from
     _made: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -40,11 +44,95 @@ class Sample:
         top, bottom, left, right = self.once("content", lambda: _content(read_only(self.rgb)).tolist())
         return slice(top, bottom), slice(left, right)
 
+    def unpadded(self) -> "Sample":
+        return self.once("unpadded", lambda: self._cropped(*self.content))
+
     def trimmed(self, trim: bool = True) -> "Sample":
-        """Without its padding."""
-        if not trim or (inside := self.rgb[self.content]).shape == self.rgb.shape:
+        """The part that counts: inside its mask, if it has one; and with `trim`, without its padding.
+
+        It is cut to the box around that. What is left outside the mask is white.
+        """
+        inside = self.once("inside", self._inside) if MASK in self.side else self
+        return inside.unpadded() if trim and MASK not in inside.side else inside
+
+    def unmasked(self) -> "Sample":
+        return Sample(self.rgb, {name: each for name, each in self.side.items() if name != MASK})
+
+    def standard(self) -> "Sample":
+        """At MICRONS a pixel, if its scale is known."""
+        factor = self.side.get("microns", MICRONS) / MICRONS
+        return self if abs(factor - 1) < 0.02 else self.once("standard", lambda: self._resized(factor))
+
+    @property
+    def mask(self) -> NDArray[np.bool_] | None:
+        return self.side.get(MASK)
+
+    @property
+    def area(self) -> int:
+        return self.rgb.size // 3 if self.mask is None else int(self.mask.sum())
+
+    @property
+    def filled(self) -> Pixels:
+        """With the nearest pixel inside the mask in place of each outside it, so that smoothing meets no
+        edge."""
+        if (mask := self.mask) is None:
+            return self.rgb
+        from scipy.ndimage import distance_transform_edt
+
+        return self.once("filled", lambda: self.rgb[*distance_transform_edt(~mask, None, False, True)])
+
+    def _inside(self) -> "Sample":
+        if not self.side[MASK].any():
+            raise InputError("This image's mask is empty.")
+        rows, columns = (np.flatnonzero(self.side[MASK].any(axis=axis)) for axis in (1, 0))
+        box = self._cropped(slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1))
+        if (mask := box.side[MASK]).all():
+            return Sample(
+                box.rgb, {name: each for name, each in box.side.items() if name != MASK}, box.corner
+            )
+        return Sample(np.where(mask[..., None], box.rgb, np.uint8(255)), box.side, box.corner)
+
+    def _cropped(self, rows: slice, columns: slice) -> "Sample":
+        if (inside := self.rgb[rows, columns]).shape == self.rgb.shape:
             return self
-        return self.once("trimmed", lambda: Sample(np.ascontiguousarray(inside), self.side))
+        side = dict(self.side)
+        if MASK in side:
+            side[MASK] = side[MASK][rows, columns]
+        if CELLS in side:
+            side[CELLS] = side[CELLS].assign(
+                x=side[CELLS]["x"] - columns.start, y=side[CELLS]["y"] - rows.start
+            )
+        return Sample(
+            np.ascontiguousarray(inside), side, (self.corner[0] + rows.start, self.corner[1] + columns.start)
+        )
+
+    def _resized(self, factor: float) -> "Sample":
+        from PIL import Image
+
+        height, width = (max(1, round(factor * each)) for each in self.rgb.shape[:2])
+        if height * width > _MOST_RESIZED:
+            raise InputError(
+                "At this many microns a pixel, the image is too large. Check the scale, or cut it into tiles."
+            )
+        side = {**self.side, "microns": MICRONS}
+        if self.mask is not None:
+            side[MASK] = resized_mask(self.mask, (height, width))
+        if CELLS in side:
+            side[CELLS] = side[CELLS].assign(x=side[CELLS]["x"] * factor, y=side[CELLS]["y"] * factor)
+        return Sample(
+            np.asarray(Image.fromarray(self.filled).resize((width, height), Image.Resampling.LANCZOS)), side
+        )
+
+
+def resized_mask(mask: NDArray[np.bool_], shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """By the nearest pixel. It is never empty."""
+    if mask.shape == shape:
+        return mask
+    rows, columns = (
+        ((np.arange(new) + 0.5) * old / new).astype(int) for new, old in zip(shape, mask.shape, strict=True)
+    )
+    found = mask[rows][:, columns]
+    return found if found.any() else ~found
 
 
 @dataclass(frozen=True)
@@ -52,13 +140,20 @@ class Area(Measure):
     """The pixels that are counted in, where those are not the whole image."""
 
     trim: bool = True
+    standard: bool = False  # whether they are those of `Sample.standard`
+    masked: bool = True
 
     @property
     def key(self) -> str:
-        return f"area1:{self.trim}"
+        return f"area2:{self.trim}.{self.standard}.{self.masked}"
+
+    @property
+    def side_inputs(self) -> tuple[str, ...]:
+        return (MASK,) * self.masked + ("microns",) * self.standard
 
     def compute(self, sample: Sample) -> np.ndarray:
-        return np.array([sample.trimmed(self.trim).rgb.size // 3], np.int32)
+        sample = sample.trimmed(self.trim) if self.masked else sample.unmasked()
+        return np.array([(sample.standard() if self.standard else sample).area], np.int32)
 
 
 def unmasked(array: ArrayLike) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy import uint64
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 
 from histotopo.progress import cores, threaded
 from histotopo.topology.compiling import compiled_when_called
-from histotopo.topology.recipe import GRIDS, Curve, Filtration, Recipe
+from histotopo.topology.recipe import GRIDS, LEVELS_PER_PIXEL, MIDDLE, Curve, Filtration, Recipe
+from histotopo.topology.sample import MICRONS
 
 Vectors = NDArray[np.float32]
 Counts = NDArray[np.integer]
@@ -56,13 +58,30 @@ def thresholds(recipe: Recipe) -> NDArray[np.float64]:
     return np.linspace(*recipe.threshold_range, recipe.resolution)
 
 
-def grid_points(recipe: Recipe) -> NDArray[np.float64]:
-    """A curve's axis: thresholds; or where those differ from image to image, positions from 0 to 1."""
-    return thresholds(recipe) if recipe.grid == "fixed" else np.linspace(0, 1, recipe.resolution)
+def grid_points(recipe: Recipe, in_microns: bool = False) -> NDArray[np.float64]:
+    """A curve's axis: thresholds or radii; or where those differ from image to image, positions from 0 to 1.
+
+    A radius is in pixels; or where the images' scale is known, `in_microns`.
+    """
+    if recipe.grid != "fixed":
+        return np.linspace(0, 1, recipe.resolution)
+    return on_axis(thresholds(recipe), recipe.filtration, in_microns)
+
+
+def on_axis(levels: Any, kind: str, in_microns: bool = False) -> Any:
+    if kind not in LEVELS_PER_PIXEL:
+        return levels
+    return (
+        (levels - (MIDDLE if kind == "shape" else 0))
+        / LEVELS_PER_PIXEL[kind]
+        * (MICRONS if in_microns else 1)
+    )
 
 
 def grid_words(recipe: Recipe) -> list[str]:
     """Each point of a curve, for a reader."""
+    if recipe.grid == "fixed" and recipe.filtration in LEVELS_PER_PIXEL:
+        return [f"a radius of {each:.3g} pixels" for each in grid_points(recipe)]
     if recipe.grid == "fixed":
         return [f"threshold {int(each + 1e-9)}" for each in thresholds(recipe)]
     if recipe.grid == "quantile":

@@ -1,1 +1,1 @@
-"""What is kept on disk."""
+"""The list of datasets, and what is downloaded or uploaded."""

@@ -16,7 +16,7 @@ from histotopo.datasets.public import PUBLIC, UBC_OCEAN, Public
 from histotopo.errors import InputError, require_choice
 from histotopo.files import atomically, discard
 from histotopo.progress import Progress, Step, silent
-from histotopo.workspace.home import workspace_folder, writing
+from histotopo.storage.home import workspace_folder, writing
 from histotopo.workspace.registry import Entry, list_entries
 
 

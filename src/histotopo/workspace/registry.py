@@ -11,7 +11,8 @@ from histotopo.datasets.opening import open_source
 from histotopo.datasets.selection import Selection, Source
 from histotopo.errors import InputError
 from histotopo.files import atomically, read_json, write_json
-from histotopo.workspace.home import workspace_folder, writing
+from histotopo.progress import Progress, silent
+from histotopo.storage.home import workspace_folder, writing
 
 FORMAT = 2
 DEMO_ID = "demo"
@@ -60,15 +61,15 @@ def _read(path: Path) -> Entry | None:
         return None
 
 
-def add_entry(source: Source, name: str | None = None) -> Entry:
+def add_entry(source: Source, name: str | None = None, progress: Progress = silent) -> Entry:
     """List a folder, if it opens. One that is listed already keeps its name, and whatever `source` leaves
     unsaid."""
     with writing("datasets"):
         entries = all_entries()
         if entry := next((each for each in entries if each.source.path == source.path), None):
-            open_source(source := entry.source.updated(source))
+            open_source(source := entry.source.updated(source), progress)
             return entry if entry.id == DEMO_ID else _save(replace(entry, source=source))
-        open_source(source)
+        open_source(source, progress)
         wanted = (name or "").strip() or Path(source.path).name[: MAX_NAME - 5] or "dataset"
         slug = re.sub(r"[^a-z0-9]+", "-", wanted.lower()).strip("-") or "dataset"
         ids = {DEMO_ID, *(path.stem for path in _folder().glob("*.json"))}

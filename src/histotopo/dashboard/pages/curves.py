@@ -51,7 +51,7 @@ class Shown:
         ]
         curve: dict[str, Any] = dict(vars(self.recipe))
         channel, dimension = curve.pop("channels")[0], curve.pop("dimensions")[0]
-        classes = [name for name in self.classes if name in classes_with_unlabelled(features.dataset)]
+        classes = [name for name in self.classes if name in classes_with_unlabelled(features.rows)]
         found = bands(
             self.view.dataset,
             channel,

@@ -6,7 +6,7 @@ import streamlit as st
 
 from histotopo.dashboard.server.sharing import ROLE_HEADER, SERVING
 from histotopo.errors import InputError
-from histotopo.workspace.home import workspace_folder
+from histotopo.storage.home import workspace_folder
 from histotopo.workspace.registry import Entry, all_entries, list_entries
 
 _PATH = re.compile(r"(?<![\w.…])(?:[A-Za-z]:\\|\\\\|~?/)[^\s'\"]+")

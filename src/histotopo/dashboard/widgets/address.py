@@ -53,6 +53,7 @@ class OfDataset:
 
     magnification: str | None = None
     task: str | None = None
+    unit: str | None = None
     only: Texts = ()
     image: str | None = None  # the name of one of the dataset's
     borrowed: str | None = None  # else another dataset's id, a slash, and the name of one of its images
@@ -68,6 +69,7 @@ class OfDataset:
     # Slides
     slide: str | None = None
     tile: str | None = None
+    field: Numbers | None = None  # its centre and width, in the slide's pixels
     of: str | None = None
     # Betti curves
     classes: Texts | None = None
@@ -110,6 +112,7 @@ class State(OfDataset):
     heat: str | None = None
     level: int | None = None
     opacity: float | None = None
+    patches: bool | None = None
     # Betti curves
     band: int | None = None
     weigh: str | None = None

@@ -35,9 +35,17 @@ def chart(
         st.plotly_chart(figure, config=config, key=f"chart-{key}{widget}", **options)
         with st.container(horizontal=True, horizontal_alignment="right", wrap=False, key=f"under-{key}"):
             st.caption(reading, width="stretch")
-            if st.button("Save", type="tertiary", icon=":material/download:", key=f"save-{key}"):
-                name = f"{st.session_state['entry'].id}-{key}"
-                _save(figure, name, table or (lambda: figure_table(figure)), _in_view() | (facts or {}))
+            save_button(lambda: figure, key, table or (lambda: figure_table(figure)), facts)
+
+
+def save_button(
+    figure: Callable[[], go.Figure],
+    key: str,
+    table: Callable[[], pd.DataFrame],
+    facts: dict[str, str] | None = None,
+) -> None:
+    if st.button("Save", type="tertiary", icon=":material/download:", key=f"save-{key}"):
+        _save(figure(), f"{st.session_state['entry'].id}-{key}", table, _in_view() | (facts or {}))
 
 
 def _in_view() -> dict[str, str]:

@@ -129,10 +129,10 @@ def _uploaded_query(view: View, features: Features, id: str | None) -> Query | N
 
 
 def row_named(features: Features, name: str) -> int | None:
-    rows = np.flatnonzero(features.table["name"] == name)
+    rows = np.flatnonzero(features.dataset.table["name"] == name)
     if not len(rows):
         st.toast("The image in this link is not among those in view. It may be filtered out, or left out.")
-    return int(rows[0]) if len(rows) else None
+    return features.row_of(int(rows[0])) if len(rows) else None
 
 
 def query_tile(view: View, features: Features, query: Query) -> gallery.Tile:

@@ -22,6 +22,7 @@ from histotopo.errors import InputError
 from histotopo.features.previews import thumbnails
 from histotopo.figures.style import NEUTRAL, UNLABELLED
 from histotopo.images.thumbnail import boxed, data_url
+from histotopo.words import plural
 
 COLUMNS = 6
 _LINKS = {"inspector": "Inspect", "search": "Search", "map": "Map"}
@@ -60,7 +61,15 @@ def tiles(view: View, rows: pd.DataFrame) -> list[Tile]:
     made, records = [], rows.fillna({"label": UNLABELLED}).to_dict("records")
     for row, jpeg in zip(records, thumbnails(rows), strict=True):
         notes = [] if pd.isna(row["patient"]) else [patient_title(row["patient"], view.dataset.table)]
-        if row.get("named") or not notes:
+        if "images" in row:
+            notes.append(
+                " · ".join(
+                    each
+                    for each in (row.get("slide"), plural(row["images"], "image"))
+                    if isinstance(each, str)
+                )
+            )
+        elif row.get("named") or not notes:
             notes.append(_short_name(row))
         if jpeg and "side" in row:
             jpeg = boxed(jpeg, np.array([row["left"], row["top"]]), row["side"], row["width"])
@@ -69,19 +78,43 @@ def tiles(view: View, rows: pd.DataFrame) -> list[Tile]:
     return made
 
 
-def links(image: dict[str, Any], key: str, omit: str = "", why: dict[str, Any] | None = None) -> None:
+def links(
+    image: dict[str, Any],
+    key: str,
+    omit: str = "",
+    why: dict[str, Any] | None = None,
+    inside: tuple[str, str, dict[str, Any]] | None = None,
+) -> None:
     """`image` is the changes that lead to it, and `why` those that open it beside another in the
     Inspector."""
     with st.container(horizontal=True, gap="xsmall", key=f"links-{key}"):
         for page, label in _LINKS.items():
             if page != omit:
                 navigation.link(page, label, **image, lasso=None)
+        if inside:
+            navigation.link(inside[0], inside[1], **image | inside[2])
         if why:
             navigation.link("inspector", "Why?", **why)
 
 
 def leading_to(view: View, name: str) -> dict[str, Any]:
     return address.NO_IMAGE | view.in_links | {"image": name}
+
+
+def _inside(view: View, row: pd.Series) -> tuple[str, str, dict[str, Any]] | None:
+    """For a slide or a patient: the page that shows its images, the link's label, and the changes."""
+    if "images" not in row:
+        return None
+    if view.dataset.is_tiles and pd.notna(row["slide"]):
+        changes = {"slide": row["slide"], "slide_section": None, "field": None, "tile": None}
+        if "predicted" in row:
+            changes |= {"heat": "A run's prediction", "of": row["predicted"]}
+        return "slides", "Slide", changes
+    return (
+        "datasets",
+        "Images",
+        {"section": None, "of_class": None, "contains": None, "of_patient": row["patient"]},
+    )
 
 
 def cells(count: int, columns: int = COLUMNS) -> list[DeltaGenerator]:
@@ -98,7 +131,7 @@ def grid(
             if action:
                 action(rows.iloc[index], f"{key}-{index}")
             else:
-                links(leading_to(view, tile.name), f"{key}-{index}")
+                links(leading_to(view, tile.name), f"{key}-{index}", inside=_inside(view, rows.iloc[index]))
     return shown
 
 
@@ -205,6 +238,9 @@ def _clean(view: View, rows: pd.DataFrame, origin: Origin, first: int) -> None:
                 raise InputError("Choose or type the new label.")
             if not (names := rows["name"].tolist() if every else sorted(ticked)):
                 raise InputError("Tick at least one image.")
+            if "images" in rows:  # each row stands for all of a slide's or a patient's
+                table, unit = view.dataset.table, view.selection.unit
+                names = table["name"][table[unit].isin(rows[unit][rows["name"].isin(names)])].tolist()
             decide(view, names, origin, label and label.strip())
             st.rerun()
 

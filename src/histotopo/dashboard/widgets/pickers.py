@@ -8,7 +8,7 @@ from histotopo.dashboard.server import access
 from histotopo.dashboard.widgets.text import plain
 from histotopo.datasets import columns, sheets
 from histotopo.datasets.dataset import natural_order
-from histotopo.datasets.selection import folder_path
+from histotopo.datasets.selection import Source, folder_path
 from histotopo.images.limits import SUFFIXES
 from histotopo.words import plural
 from histotopo.workspace.imports import is_upload, store_table
@@ -123,3 +123,32 @@ def choose_columns(table: str, named: str | None) -> tuple[str | None, bool]:
     if picked == found and not doubt:
         return named, True
     return ",".join(f"{role}={picked.get(role, '')}" for role in columns.ROLES), True
+
+
+def choose_tiling(source: Source) -> tuple[int | None, float | None, int | None, float | None]:
+    """The tiles' size and magnification, their cap, and what the slides were scanned at; None for a
+    default."""
+    with st.container(horizontal=True):
+        side = st.number_input("Tile size", 32, 2048, source.size, 32, placeholder="224")
+        power = st.number_input(
+            "Tile magnification",
+            1.0,
+            100.0,
+            source.power and float(source.power),
+            5.0,
+            "%g",
+            placeholder="20",
+            help="20x is 0.5 microns a pixel.",
+        )
+    with st.container(horizontal=True):
+        cap = st.number_input("Limit of tiles per slide", 1, None, source.cap, placeholder="All")
+        powers = sorted({10, 20, 40, source.scanned_at or 20})
+        scanned = st.selectbox(
+            "Scanned at",
+            powers,
+            powers.index(source.scanned_at) if source.scanned_at else None,
+            "{:g}x".format,
+            placeholder="As the slide states",
+            help="For slides that state no scale.",
+        )
+    return side, power, cap, scanned

@@ -12,9 +12,9 @@ from histotopo.models.run_store import list_runs, runs_of
 from histotopo.workspace.registry import Entry
 
 
-def visible_runs(entry: Entry) -> list[Run]:
-    """The dataset's own; then for the owner, those that were imported, which belong to none."""
-    return runs_of(entry) + [run for run in list_runs()[0] if run.imported and access.is_owner()]
+def visible_runs(*entries: Entry) -> list[Run]:
+    """The datasets' own; then for the owner, those that were imported, which belong to none."""
+    return runs_of(*entries) + [run for run in list_runs()[0] if run.imported and access.is_owner()]
 
 
 def choose_run(runs: list[Run], **options: Any) -> Run:

@@ -11,8 +11,11 @@ from histotopo.dashboard.widgets.copy_link import copy_link
 from histotopo.dashboard.widgets.run_choice import visible_runs
 from histotopo.dashboard.widgets.view import View, listed, magnification_choices, open_view, part
 from histotopo.datasets.dataset import TASKS
+from histotopo.datasets.patients import patient_noun
 from histotopo.errors import explain
 from histotopo.workspace.registry import DEMO_ID, Entry, ensure_demo
+
+_POOLING_PAGES = ("curves", "map", "search", "train", "compare")
 
 
 def show() -> None:
@@ -60,7 +63,8 @@ def _view(entry: Entry) -> View:
     if entry.id == DEMO_ID:
         with st.spinner("Drawing the demo"):
             ensure_demo()
-    everything, magnification, task = listed(entry.source), None, None
+    with st.spinner("Listing the files. On new slides, this finds the tissue first."):
+        everything, magnification, task = listed(entry.source), None, None
     if offered := magnification_choices(everything):
         first = SERVING.first_magnification(offered)
         magnification = controls.choice("Magnification", "magnification", offered, first, address.NO_IMAGE)
@@ -73,4 +77,12 @@ def _view(entry: Entry) -> View:
         controls.several(
             "Filter", "only", list(options), placeholder="Every image", help=about, accept_new_options=True
         )
-    return open_view(entry, replace(whole.selection, magnification=magnification, where=where))
+    unit = "image"
+    if len(whole.units) > 1 and st.session_state["page"] in _POOLING_PAGES:
+        titles = {
+            name: "Tile" if name == "image" and whole.is_tiles else name.capitalize() for name in whole.units
+        }
+        if patient_noun(whole.table) == "slide":
+            titles.pop("patient", None)
+        unit = controls.choice("Unit", "unit", titles, help="Pool each slide's or patient's images into one.")
+    return open_view(entry, replace(whole.selection, magnification=magnification, where=where, unit=unit))

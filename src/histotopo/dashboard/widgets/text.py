@@ -13,16 +13,22 @@ from histotopo.errors import explain
 _WORD_JOINER = "\u2060"
 # For each option that the library's messages name, the control that stands for it on a page.
 CONTROLS = {
+    "backbone-options": "Backbone",
+    "masks": "Masks",
+    "cells": "Cells",
+    "microns": "Microns a pixel",
+    "embeddings": "Embeddings",
     "bits": "Bit depth",
     "columns": "Columns",
     "labels": "Label table",
     "levels": "Folder level",
     "magnification": "Magnification",
     "map": "Its classes",
+    "whole-slides": "Whole slides",
     "scanned-at": "Scanned at",
     "weights": "File of weights",
 }
-_OPTION = re.compile(rf"(?:,? as in --|,? with --| \(--)({'|'.join(CONTROLS)})\b(?: [\w/=]+|\))?")
+_OPTION = re.compile(rf"(?:,? as in --|,? with --| \(--)({'|'.join(CONTROLS)})\b(?: [\w/=.]*\w|\))?")
 _COMMAND = re.compile(r" or with: histotopo [\w -]+| `histotopo \w+` lists them\.")
 
 

@@ -45,7 +45,12 @@ class View:
     def in_links(self) -> dict[str, Any]:
         """The address's fields that lead to this view."""
         chosen = self.selection
-        return {"magnification": chosen.magnification, "task": chosen.task, "only": chosen.where}
+        return {
+            "magnification": chosen.magnification,
+            "task": chosen.task,
+            "only": chosen.where,
+            "unit": None if chosen.unit == "image" else chosen.unit,
+        }
 
     def planned_split(self, name: str) -> Split:
         """As far as the labels alone tell."""
@@ -82,7 +87,7 @@ def part(selection: Selection) -> Dataset:
 
 
 def open_view(entry: Entry, selection: Selection) -> View:
-    return View(entry, part(selection), part(replace(selection, magnification=None, where=())))
+    return View(entry, part(selection), part(replace(selection, magnification=None, where=(), unit="image")))
 
 
 def magnification_choices(whole: Dataset) -> list[str]:

@@ -10,8 +10,14 @@ from histotopo.dashboard.pages.datasets import contents
 from histotopo.dashboard.server import access
 from histotopo.dashboard.widgets import job_panels, navigation, score_panels
 from histotopo.dashboard.widgets.dialogs import dialog
-from histotopo.dashboard.widgets.pickers import ON_THE_HOST, choose_columns, choose_folder, choose_table
-from histotopo.dashboard.widgets.text import plain
+from histotopo.dashboard.widgets.pickers import (
+    ON_THE_HOST,
+    choose_columns,
+    choose_folder,
+    choose_table,
+    choose_tiling,
+)
+from histotopo.dashboard.widgets.text import for_page, plain
 from histotopo.dashboard.widgets.view import listed
 from histotopo.datasets import public_names, sheets
 from histotopo.datasets.archives import MAX_UNPACKED_BYTES
@@ -45,7 +51,7 @@ def add_dataset() -> None:
     if not path:
         st.caption(
             "BreaKHis, the UBC-OCEAN tiles, Kather 2016, class folders, or any images with a table of "
-            "labels. Whole slides go to the Slides page."
+            "labels. Or a folder of whole slides, which are read in place."
         )
         return
     if (entry := entry_for(Source(path))).id:
@@ -122,12 +128,13 @@ def _describe(source: Source) -> Source | None:
         bits = st.number_input("Bit depth", 8, 16, source.bits, placeholder="As the files state", help=about)
     if not clear:
         return None
-    source = replace(source, clinical=clinical, bits=bits)
+    source = _slide_options(replace(source, clinical=clinical, bits=bits))
     source = replace(
         source, labels=table, columns=named, pattern=pattern.strip() or None, folds=folds.strip() or None
     )
     try:
-        dataset = listed(source)
+        with st.spinner("Listing the files. On new slides, this finds the tissue first."):
+            dataset = listed(source)
         levels = () if dataset.layout == public_names.BREAKHIS and source.levels is None else dataset.levels
     except AmbiguousLevels as error:
         st.warning("These folders could be read in more than one way. Say what each level is.")
@@ -138,7 +145,10 @@ def _describe(source: Source) -> Source | None:
     if roles != [level.role for level in levels]:
         source = replace(source, levels="/".join(map(str, roles)))
     dataset = listed(source)
-    found = [plural(len(dataset), "image"), plural(len(dataset.classes), "class", "classes")]
+    found = [
+        plural(len(dataset), "tile" if dataset.is_tiles else "image"),
+        plural(len(dataset.classes), "class", "classes"),
+    ]
     found.append(dataset.patients_in_words)
     if official := dataset.table.filter(regex=FOLD_COLUMN).shape[1]:
         found.append(plural(official, "official fold"))
@@ -147,7 +157,7 @@ def _describe(source: Source) -> Source | None:
     else:
         st.info(f"{found[0]}, with no labels. If you have them in a spreadsheet, open the section above.")
     if dataset.remarks:
-        st.caption(plain(" ".join(dataset.remarks)))
+        st.caption(plain(for_page(" ".join(dataset.remarks))))
     if dataset.matching:
         contents.matching_panel(dataset.matching, listed=False)
     elif not dataset.classes and (
@@ -163,6 +173,24 @@ def _describe(source: Source) -> Source | None:
         ]
         score_panels.show_table(preview.dropna(axis=1, how="all").rename(columns=str.capitalize))
     return source
+
+
+def _slide_options(source: Source) -> Source:
+    with st.expander("Whole slides", expanded=source.says_slides):
+        about = "For slides that are saved as PNG, JPEG or TIFF, and are small enough to pass for images."
+        forced = st.toggle("Every file is a slide", bool(source.whole_slides), help=about)
+        side, power, cap, scanned = choose_tiling(source)
+        about = "A folder of QuPath's GeoJSON or ASAP's XML, named as the slides"
+        drawn = st.text_input("Annotations", source.annotations or "", placeholder=about).strip()
+    return replace(
+        source,
+        whole_slides=forced or None,
+        size=side,
+        power=power,
+        cap=cap,
+        scanned_at=scanned,
+        annotations=drawn or None,
+    )
 
 
 def _choose_roles(levels: Sequence[Level], path: str) -> list[str | None]:

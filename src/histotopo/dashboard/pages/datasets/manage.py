@@ -11,8 +11,8 @@ from histotopo.features.presets import all_methods
 from histotopo.jobs.job import running_jobs
 from histotopo.jobs.requests import REPORT, report_job
 from histotopo.models.run_store import other_cohorts, runs_of
+from histotopo.storage.cache import cache_bytes, clear_cache
 from histotopo.words import plural
-from histotopo.workspace.cache import cache_bytes, clear_cache
 from histotopo.workspace.imports import delete_uploads, uploads_of
 from histotopo.workspace.registry import DEMO_ID, Entry, remove_entry
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import streamlit as st
 
 from histotopo.api.exploring import Persistence
 from histotopo.dashboard.widgets import address
+from histotopo.dashboard.widgets.canvas import viewer
 from histotopo.errors import InputError
 from histotopo.figures.pictures import under_evidence
 from histotopo.images.thumbnail import BOX_COLOUR, data_url, png, thumbnail
@@ -20,8 +20,6 @@ from histotopo.topology.vectors import UNIT_AREA
 
 MAX_PIXELS = 16_000_000
 _WHOLE = (100, 0, 0)  # the zoom in per cent, and the centre's shift in thousandths of the image
-_HERE = Path(__file__).parent
-_FILES = {kind: (_HERE / f"viewer.{kind}").read_text("utf-8") for kind in ("html", "js")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,5 +87,4 @@ def show(panes: Sequence[Pane], bar: Sequence[int] | None, evidence: Evidence | 
         "threshold": min(max(threshold, 0), 255),
         "zoom": state.zoom if len(state.zoom or ()) == 3 else _WHOLE,
     }
-    viewer = st.components.v2.component("threshold_viewer", html=_FILES["html"], js=_FILES["js"])
-    viewer(key="viewer", data={"panes": sent, "view": view}, on_view_change=keep)
+    viewer(__file__, "viewer", data={"panes": sent, "view": view}, on_view_change=keep)

@@ -46,7 +46,7 @@ class Colouring:
 
 
 def choose_colouring(view: View, features: Features) -> Colouring:
-    dataset, runs = features.dataset, runs_of(view.entry)
+    dataset, runs = features.rows, runs_of(view.entry)
     usual = {"label": "Class", "patient": patient_noun(dataset.table).capitalize()}
     own = {
         usual.get(name, name.capitalize()): name

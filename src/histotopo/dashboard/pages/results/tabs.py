@@ -56,7 +56,9 @@ class Shown:
 
     @cached_property
     def table(self) -> pd.DataFrame | None:
-        return (cached_features(self.view) or self.view.dataset).table if self.view else None
+        if self.view and (features := cached_features(self.view)):
+            return features.table
+        return self.view.dataset.table if self.view and self.run.settings.unit == "image" else None
 
     @property
     def colours(self) -> Colours:
@@ -152,7 +154,7 @@ def learning(shown: Shown) -> None:
             "The taller a bar, the more the model gained from the count at that threshold, over all folds."
         )
         _along_curves(run, importance, "Share of the gain", "importance", reading)
-    if run.settings.model == "auto":
+    if run.has_coefficients:
         target = controls.choice("For the class", "of", run.classes, shown.scores.positive, width=220)
         reading = (
             f"Where a bar is above zero, a higher count speaks for {plain(target)}. "

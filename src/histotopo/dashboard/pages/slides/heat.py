@@ -1,136 +1,152 @@
 """A slide, with a value laid over each of its tiles."""
 
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
+from histotopo.api.heat import Heat, betti_heat, betti_recipe, run_heat
+from histotopo.dashboard.pages.slides import viewer
 from histotopo.dashboard.server import access
 from histotopo.dashboard.widgets import address, controls, gallery, job_panels, recipe_controls
-from histotopo.dashboard.widgets.charts import clickable
+from histotopo.dashboard.widgets.charts import save_button
 from histotopo.dashboard.widgets.chooser import choose_image, query_tile, show_image
-from histotopo.dashboard.widgets.needs import require_features
-from histotopo.dashboard.widgets.run_choice import choose_run
-from histotopo.dashboard.widgets.view import View
-from histotopo.datasets.tiles import THUMBNAIL, read_slide
-from histotopo.features.controls import Control
+from histotopo.dashboard.widgets.needs import cached_features, require_features
+from histotopo.dashboard.widgets.run_choice import choose_run, visible_runs
+from histotopo.dashboard.widgets.text import plain, shown_errors
+from histotopo.dashboard.widgets.view import View, part
+from histotopo.datasets.dataset import Dataset
 from histotopo.figures.pictures import heat_figure
 from histotopo.figures.style import DIMENSIONS, WRONG
 from histotopo.images.thumbnail import BOX_COLOUR
 from histotopo.jobs.requests import prediction_job
-from histotopo.models.predicting import CANNOT_CHECK, UNFAMILIAR, slide_predictions
-from histotopo.models.run_store import runs_of
+from histotopo.models.predicting import CANNOT_CHECK, SlidePredictions
 from histotopo.search.query import distances_to
-from histotopo.slides.geojson import tile_geojson
-from histotopo.topology.recipe import Recipe
+from histotopo.topology.recipe import CHANNELS
 
 _SIMILARITY = "Similarity to a query"
 
-Heat = tuple[pd.DataFrame, str] | None  # the slide's tiles with a `value`, and what that is
+_PREDICTION = "A run's prediction"
+_HIGHEST = 2
 
 
 def heat_map(view: View) -> None:
     main, side = controls.main_and_side()
     with side:
-        name = controls.choice("Slide", "slide", list(view.dataset.counts("slide")))
-        shows = {
-            "A Betti number": _betti,
-            "A run's prediction": _prediction,
-            _SIMILARITY: _similarity,
-        }
+        name = controls.choice(
+            "Slide", "slide", list(view.dataset.counts("slide")), also={"field": None, "tile": None}
+        )
+        shows = {"A Betti number": _betti, _PREDICTION: _prediction, _SIMILARITY: _similarity}
         chosen = controls.choice("Show", "heat", list(shows))
-    heat = shows[chosen](view, name, main, side)
-    if heat is None:
+    tiles = part(
+        replace(
+            view.selection,
+            where=(
+                *(each for each in view.selection.where if not each.startswith("slide=")),
+                f"slide={name}",
+            ),
+        )
+    )
+    if (heat := shows[chosen](view, tiles, main, side)) is None:
         return
-    tiles, title = heat
-    folder = Path(tiles["path"].iloc[0]).parent
-    slide = read_slide(folder)
     with side:
-        opacity = controls.slider("Overlay", "opacity", 0.0, 1.0, 0.4, step=0.1)
-        st.download_button(
-            "GeoJSON for QuPath",
-            lambda: tile_geojson(tiles, slide.span, title),
-            f"{name}.geojson",
-            on_click="ignore",
-            icon=":material/download:",
+        scene = viewer.Scene(
+            view.dataset.slides[name],
+            heat,
+            controls.slider("Overlay", "opacity", 0.0, 1.0, 0.4, step=0.1),
+            view.colours,
         )
-    places = tiles[["x", "y"]].to_numpy()
+        sweeping = controls.toggle("Patches and holes, close up", "patches")
+        with st.container(horizontal=True, gap="xsmall"):
+            st.download_button(
+                "GeoJSON for QuPath",
+                lambda: heat.geojson(scene.slide),
+                f"{name}.geojson",
+                on_click="ignore",
+                type="tertiary",
+                icon=":material/download:",
+            )
+            save_button(
+                lambda: heat_figure(scene.thumbnail, scene.slide, heat.tiles, heat.title, scene.opacity),
+                "slide",
+                lambda: heat.tiles[["name", "x", "y", "value"]],
+            )
+    with main:
+        _explore(view, scene, sweeping, chosen == _SIMILARITY)
 
-    def choose(point: dict[str, Any]) -> None:
-        nearest = np.abs(places + slide.span / 2 - [point["x"], point["y"]]).sum(axis=1).argmin()
-        address.change(tile=tiles["name"].iloc[nearest])
 
-    def find_similar() -> None:
-        show_image(clicked, heat=_SIMILARITY)
-
-    clicked = address.current().tile or ""
-    outlined = {clicked: BOX_COLOUR}
-    if chosen == _SIMILARITY:
-        outlined[address.current().image or ""] = WRONG
-    picture, beside = main.columns([4, 1])
-    with picture:
-        figure = heat_figure((folder / THUMBNAIL).read_bytes(), slide, tiles, title, opacity, outlined)
-        reading = "Each square is a tile, and yellow is high. Click one to open it; scroll to zoom."
-        clickable(
-            figure,
-            "slide",
-            reading,
-            choose,
-            table=lambda: tiles[["name", "x", "y", "value"]],
-            config={"scrollZoom": True},
-        )
-    if len(opened := tiles[tiles["name"] == clicked]):
+@st.fragment  # a move then runs only this
+def _explore(view: View, scene: viewer.Scene, sweeping: bool, of_query: bool) -> None:
+    with address.page_run(), shown_errors():
+        state, tiles = address.current(), scene.heat.tiles
+        outlined = {state.tile or "": BOX_COLOUR} | ({state.image or "": WRONG} if of_query else {})
+        picture, beside = st.columns([9, 2])
+        with picture:
+            channel: Any = state.channel if state.channel in CHANNELS else "gray"
+            viewer.show(scene, outlined, channel if sweeping else None)
+            st.caption(
+                "Each square is a tile, and yellow is high. Scroll to zoom, "
+                "drag to move, and click a tile to open it."
+            )
         with beside:
-            st.markdown("**The green tile**")
-            notes = [f"value {value:,.4g}" for value in opened["value"]]
-            gallery.grid(view, opened.assign(note=notes, named=True), "tile", 1)
-            st.button("Find tiles like it", on_click=find_similar, type="primary")
+            opened = tiles[tiles["name"] == state.tile]
+            st.markdown("**The green tile**" if len(opened) else "**The highest tiles**")
+            shown = opened if len(opened) else tiles.dropna(subset="value").nlargest(_HIGHEST, "value")
+            shown = shown.assign(note=[f"value {value:,.4g}" for value in shown["value"]], named=True)
+
+            def actions(row: pd.Series, key: str) -> None:
+                controls.setter("Zoom in", scene.close_up(row["name"]), key=f"zoom-{key}", size="small")
+                if len(opened):
+                    gallery.links(gallery.leading_to(view, row["name"]), key)
+
+            gallery.grid(view, shown, "tile", 1, actions)
+            if len(opened) and st.button("Find tiles like it", type="primary"):
+                show_image(state.tile, heat=_SIMILARITY)
+                st.rerun()
 
 
-def _betti(view: View, slide: str, main: Any, side: Any) -> Heat:
+def _betti(view: View, tiles: Dataset, main: Any, side: Any) -> Heat | None:
     with side:
         channel = recipe_controls.choose_channel()
         dimension = controls.choice("Count", "count", DIMENSIONS)
         threshold = controls.slider("Threshold", "level", 0, 255, 100)
-    recipe = Recipe(
-        (channel,),
-        (dimension,),
-        resolution=2,
-        threshold_range=recipe_controls.usable_range(threshold, threshold),
-    )
     with main:
-        features = require_features(view, recipe)
-    tiles = features.table.assign(value=features.vectors(recipe)[:, int(threshold == 255)])
-    return tiles[tiles["slide"] == slide], f"{DIMENSIONS[dimension]} of {channel} at {threshold}"
+        if not cached_features(
+            replace(view, dataset=tiles), recipe := betti_recipe(channel, dimension, threshold)
+        ):
+            require_features(view, recipe)
+    return betti_heat(tiles, channel, dimension, threshold)
 
 
-def _prediction(view: View, slide: str, main: Any, side: Any) -> Heat:
+def _prediction(view: View, tiles: Dataset, main: Any, side: Any) -> Heat | None:
     # Any dataset's run may be laid on a slide, but a guest gets only those that are shared.
-    if not (found := runs_of(*access.visible_entries())):
+    if not (found := visible_runs(*access.visible_entries())):
         main.info("Train a model on labelled tiles first. Its predictions can then be laid on any slide.")
         return None
     with side:
         run = choose_run(found)
-        target = controls.choice("Probability of", "of", run.classes, run.scores.positive)
+        target = controls.choice("For the class", "of", run.classes, run.scores.positive)
     with main:
-        stored = slide_predictions(run, require_features(view, Control("colour")).dataset, slide)
-        job = prediction_job(view.selection, view.dataset.version, run.id, slide)
-        if (predicted := job_panels.awaited(job, stored.get, "Predict")) is None:
+        job = prediction_job(view.selection, view.dataset.version, run.id, tiles.table["slide"].iloc[0])
+        if (predicted := job_panels.awaited(job, SlidePredictions(run, tiles).get, "Predict")) is None:
             return None
         standings = predicted.table["standing"].value_counts()
         counts = ", ".join(f"{count:,} {standing}" for standing, count in standings.items())
-        st.caption(f"Tiles: {counts}. " + ("Unfamiliar ones are hatched." if run.familiar else CANNOT_CHECK))
-    tiles = predicted.table.assign(
-        value=predicted.probabilities[:, run.classes.index(target)], predicted=predicted.labels()
-    )
-    return tiles.assign(
-        value=tiles["value"].mask(tiles["standing"] == UNFAMILIAR)
-    ), f"Probability of {target}"
+        if run.settings.unit == "image":
+            st.caption(
+                f"Tiles: {counts}. " + ("Unfamiliar ones are hatched." if run.familiar else CANNOT_CHECK)
+            )
+        else:
+            st.caption(
+                f"The highest tiles decided for {plain(target)}. "
+                f"To this run, the slide is: {standings.index[0]}."
+            )
+    return run_heat(run, tiles, target)
 
 
-def _similarity(view: View, slide: str, main: Any, side: Any) -> Heat:
+def _similarity(view: View, tiles: Dataset, main: Any, side: Any) -> Heat | None:
+    slide = tiles.table["slide"].iloc[0]
     with side:
         shown = st.container()
         method = recipe_controls.choose_recipe("topoc")
@@ -138,8 +154,7 @@ def _similarity(view: View, slide: str, main: Any, side: Any) -> Heat:
         features = require_features(view, method)
         query = choose_image(view, features)
     with shown, st.container(gap="xxsmall", width=130):
-        st.markdown("**Query**" + ", in red" * query.name.startswith(f"{slide}/"))
+        st.markdown("**Query**, in red" if query.name.startswith(f"{slide}/") else "**Query**")
         query_tile(view, features, query).show()
-    nearness = pd.Series(-distances_to(features, query, method)).rank(pct=True)
-    tiles = features.table.assign(value=nearness)
-    return tiles[tiles["slide"] == slide], "Similarity to the query, as a rank from 0 to 1"
+    ranked = features.table.assign(value=pd.Series(-distances_to(features, query, method)).rank(pct=True))
+    return Heat(ranked[ranked["slide"] == slide], "Similarity to the query, as a rank")

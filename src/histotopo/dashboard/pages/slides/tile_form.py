@@ -5,18 +5,19 @@ import streamlit as st
 from histotopo.dashboard.widgets import job_panels, navigation, pickers
 from histotopo.dashboard.widgets.text import plain
 from histotopo.datasets.selection import folder_path
+from histotopo.datasets.slide_plan import Tiling
 from histotopo.files import short_hash
 from histotopo.jobs.requests import tiling_job
-from histotopo.slides.plan import Tiling
+from histotopo.storage.home import workspace_folder
 from histotopo.words import plural
-from histotopo.workspace.home import workspace_folder
 from histotopo.workspace.registry import Source, add_entry
 
 
 def form() -> None:
     st.write(
-        "Cut whole slides into tiles with tissue. The tiles become a dataset like any other, and can be "
-        "seen on their slide here."
+        "Write slides' tiles out as image files, for other programs. "
+        "To work on slides here, you need no copy: "
+        "add their folder on the Datasets page."
     )
     left, right = st.columns(2, gap="large")
     with left:
@@ -24,25 +25,8 @@ def form() -> None:
         table = pickers.choose_table("Label table", None, "slides")
         columns, clear = pickers.choose_columns(table, None) if table else (None, True)
     with right:
-        with st.container(horizontal=True):
-            side = st.number_input("Tile size", 32, 2048, Tiling.side, 32)
-            power = st.selectbox(
-                "Tile magnification",
-                (5, 10, 20, 40),
-                2,
-                format_func="{}x".format,
-                help="20x is 0.5 microns a pixel.",
-            )
-        with st.container(horizontal=True):
-            cap = st.number_input("Limit of tiles per slide", 1, None, None, placeholder="All")
-            scanned = st.selectbox(
-                "Scanned at",
-                (10, 20, 40),
-                None,
-                "{}x".format,
-                placeholder="As the slide states",
-                help="For slides that state no scale.",
-            )
+        side, power, cap, scanned = pickers.choose_tiling(Source("."))
+        side, power = side or Tiling.side, power or Tiling.magnification
         out = st.text_input("Folder for the tiles", placeholder="In the workspace").strip()
     if not (slides and clear):
         st.button("Tile", key="start-Tile")

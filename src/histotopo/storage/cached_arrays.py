@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from histotopo.files import short_hash
-from histotopo.workspace.cache import Cache, pack
+from histotopo.storage.cache import Cache, pack
 
 Arrays = dict[str, np.ndarray]
 

@@ -13,7 +13,7 @@ from typing import Any, Self
 import diskcache
 from diskcache.core import MODE_RAW
 
-from histotopo.workspace.home import workspace_folder
+from histotopo.storage.home import workspace_folder
 
 _NEVER_IN_FILES = 2**30
 _KEYS_AT_ONCE = 256

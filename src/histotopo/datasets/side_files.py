@@ -1,0 +1,190 @@
+"""Reading masks, tables of cells and embeddings, in the forms that users have them."""
+
+import json
+import re
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from histotopo.errors import InputError
+from histotopo.topology.sample import CELLS, MASK
+
+TABLES = (".csv", ".tsv", ".txt", ".parquet")
+
+
+def load(kind: str, text: str, shape: tuple[int, ...], microns: float | None) -> Any:
+    """From a table's text, for an image of this height and width."""
+    if kind == "microns":
+        return float(text)
+    seen, part, file = text.split("|", 2)
+    path = Path(file)
+    if kind == MASK:
+        return as_mask(_array(path), shape, path.name)
+    if path.name.lower().endswith(TABLES):
+        rows = _parts(path, seen, kind)[int(part or 0)]
+        return as_cells(rows, microns, path.name) if kind == CELLS else rows
+    return (
+        _detections(path)
+        if path.suffix.lower().endswith("json")
+        else as_cells(_array(path), microns, path.name, shape)
+    )
+
+
+def as_mask(values: Any, shape: tuple[int, ...], name: str = "The mask") -> np.ndarray:
+    """Whatever is not 0, or black, is inside."""
+    mask = np.asarray(values) != 0
+    mask = mask.any(axis=2) if mask.ndim == 3 else mask
+    if mask.shape != shape[:2]:
+        raise InputError(f"{name} has the shape {mask.shape}, and its image {shape[:2]}. They must be equal.")
+    return mask
+
+
+def as_cells(
+    values: Any, microns: float | None, name: str = "The table of cells", shape: tuple[int, ...] = ()
+) -> pd.DataFrame:
+    """`x`, `y` and `type`, in pixels: from a table, from (cells, 2) of x and y, or from a label mask."""
+    if not isinstance(values, pd.DataFrame):
+        values = np.asarray(values)
+        is_points = values.ndim == 2 and values.shape[1] == 2 and values.shape != shape[:2]
+        return pd.DataFrame(
+            values if is_points else _centres(values, shape, name), columns=["x", "y"]
+        ).assign(type="")
+    found = {}
+    for axis in "xy":
+        own = [
+            each
+            for each in values
+            if re.fullmatch(
+                rf"(cent(roid|re|er)[ _]?)?{axis}([ _]?\(?(px|pixels?|[µμu]m)\)?)?", str(each).strip().lower()
+            )
+        ]
+        if not own:
+            raise InputError(f"{name} needs the columns x and y, or QuPath's Centroid X and Centroid Y.")
+        if (in_microns := bool(re.search("[µμu]m", own[0]))) and not microns:
+            raise InputError(f"{name} is in microns. Say how many a pixel has, as in --microns 0.5")
+        numbers = pd.to_numeric(values[own[0]].astype("str").str.replace(",", "."), errors="coerce")
+        if numbers.hasnans:
+            raise InputError(f"{name} has a value of {own[0]} that is not a number.")
+        found[axis] = numbers / (microns if in_microns else 1)
+    types = [
+        each
+        for each in values
+        if re.fullmatch(r"(cell[ _]?)?(type|class(ification)?|label|phenotype)", str(each).strip().lower())
+    ]
+    return pd.DataFrame(found).assign(
+        type=values[types[0]].astype("str").str.strip().fillna("") if types else ""
+    )
+
+
+def _centres(labels: np.ndarray, shape: tuple[int, ...], name: str) -> np.ndarray:
+    """Each number, or colour, is a cell; or where there is only one, each patch of it."""
+    from scipy import ndimage
+
+    inside = as_mask(labels, shape or labels.shape, name)
+    labels = labels.astype(np.int64) @ 256 ** np.arange(labels.shape[2]) if labels.ndim == 3 else labels
+    labels = ndimage.label(inside)[0] if len(np.unique(labels[inside])) < 2 else labels
+    which = np.unique(labels[inside], return_inverse=True)[1]
+    return np.transpose([np.bincount(which, each) / np.bincount(which) for each in np.nonzero(inside)[::-1]])
+
+
+def _array(path: Path) -> np.ndarray:
+    """Its values as they are stored: a label mask's are no colours."""
+    from PIL import Image
+
+    try:
+        if path.suffix.lower() == ".npy":
+            return np.load(path, allow_pickle=False)
+        with Image.open(path) as image:
+            values = np.asarray(image.convert("RGB") if image.mode in ("RGBA", "LA", "CMYK") else image)
+            return values * (values > 127) if image.format == "JPEG" else values
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path} cannot be read as a mask.") from error
+
+
+def _detections(path: Path) -> pd.DataFrame:
+    import shapely
+
+    from histotopo.slides.annotations import class_of, geojson_features
+
+    try:
+        features = geojson_features(path)
+        cells = [
+            each for each in features if each.get("properties", {}).get("objectType") in ("cell", "detection")
+        ]
+        rows = [
+            (*point, class_of(each) or "")
+            for each in cells or features
+            for shape in [shapely.from_geojson(json.dumps(each.get("nucleusGeometry") or each["geometry"]))]
+            for point in shapely.get_coordinates(shape if shape.geom_type == "MultiPoint" else shape.centroid)
+        ]
+    except (ValueError, KeyError, TypeError, AttributeError, shapely.errors.ShapelyError) as error:
+        raise InputError(f"{path.name} is not QuPath's GeoJSON, or it is damaged.") from error
+    return pd.DataFrame(rows, columns=["x", "y", "type"]).astype({"x": float, "y": float, "type": "str"})
+
+
+@lru_cache(maxsize=4)
+def _parts(path: Path, stamp: str, kind: str) -> list[Any]:
+    return list(rows_by_image(path, stamp, kind).values())
+
+
+@lru_cache(maxsize=4)
+def rows_by_image(path: Path, stamp: str, kind: str) -> dict[str, Any]:
+    """A table of cells that names no image is all one image's, under ""."""
+    table = _table(path)
+    named = next(
+        (
+            each
+            for each in table
+            if re.fullmatch(r"(image|file|path|name|tile)([ _]?(name|id|path))?", str(each).strip().lower())
+            and not (kind == CELLS and str(each).lower() == "name")
+        ),
+        None,
+    )
+    if kind == CELLS:
+        return dict(list(table.groupby(table[named].astype("str"), sort=False))) if named else {"": table}
+    named = named if named is not None else table.columns[0]
+    # A number such as a label or an id is no part of an embedding, and could give the answer away.
+    facts = [
+        each
+        for each in table
+        if re.fullmatch(
+            r"unnamed: 0|index|label|class|target|grade|y|(patient|slide|case)([ "
+            r"_]?id)?|id|magnification|split|fold",
+            str(each).strip().lower(),
+        )
+    ]
+    numbers = table.drop(columns=list({named, *facts}))
+    lists = [each for each in numbers if isinstance(numbers[each].iloc[0], np.ndarray)]
+    values = np.stack(numbers[lists[0]].tolist()) if lists else numbers.select_dtypes("number").to_numpy()
+    if not values.size or not np.isfinite(values).all():
+        raise InputError(
+            f"{path.name} needs a column of file names, and then columns of numbers with no gaps."
+        )
+    if (twice := table[named].duplicated()).any():
+        raise InputError(f"{path.name} has two rows for {table[named][twice].iloc[0]}.")
+    return dict(zip(table[named].astype("str"), values.astype(np.float32), strict=True))
+
+
+def _table(path: Path) -> pd.DataFrame:
+    import io
+
+    import ftfy
+
+    try:
+        if path.suffix.lower() == ".parquet":
+            table = pd.read_parquet(path)
+            return (
+                table
+                if isinstance(table.index, pd.RangeIndex) or table.index.dtype.kind == "i"
+                else table.reset_index()
+            )
+        text = ftfy.guess_bytes(path.read_bytes())[0].lstrip("\ufeff")
+        separator = max("\t;,", key=text.partition("\n")[0].count)
+        return pd.read_csv(
+            io.StringIO(text), sep=separator, decimal="," if separator == ";" else ".", dtype={0: "str"}
+        )
+    except ValueError as error:
+        raise InputError(f"{path.name} cannot be read as a table.") from error

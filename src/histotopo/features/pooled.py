@@ -1,0 +1,100 @@
+"""A dataset's slides or patients as its rows. Their images are pooled without looking at a label."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from histotopo.datasets.dataset import Dataset
+from histotopo.datasets.side_inputs import SIDE
+from histotopo.features.store import Features
+from histotopo.topology.blocks import Measure, Method
+from histotopo.words import plural
+
+_ROWS_AT_ONCE = 20_000
+
+
+class PooledFeatures(Features):
+    """A unit's vector is the mean of its images'. Its `path` and `name` are those of its middle image.
+
+    `dataset` still has a row for each image. A column on which a unit's images differ is missing for it.
+    """
+
+    def __init__(self, dataset: Dataset) -> None:
+        unit = dataset.selection.unit
+        self.images = Features(dataset.unpooled)
+        table = self.images.table
+        self.units = pd.factorize(table[unit])[0]  # for each image, its unit's row; or -1
+        self.members = [rows for key, rows in sorted(table.groupby(self.units).indices.items()) if key >= 0]
+        self._shown = np.array([rows[len(rows) // 2] for rows in self.members])
+        pooled = table.iloc[self._shown].reset_index(drop=True)
+        facts = table.select_dtypes("str").columns.difference(
+            ["path", "name", "stamp", "digest", *table.filter(regex=f"^{SIDE}")]
+        )
+        groups = table[self.units >= 0].groupby(self.units[self.units >= 0])
+        varied = groups[facts].nunique() > 1
+        pooled[facts] = groups[facts].first().mask(varied)
+        pooled["digest"] = [
+            hashlib.sha256("".join(sorted(table["digest"].iloc[rows])).encode()).hexdigest()[:32]
+            for rows in self.members
+        ]
+        pooled["images"] = list(map(len, self.members))
+        notes = [f"Each of the {plural(len(pooled), unit)} is one row, which pools its images."]
+        if mixed := int(varied["label"].sum()):
+            notes.append(f"With several labels, and so not scored: {plural(mixed, unit)}.")
+        if lacking := int((self.units < 0).sum()):
+            notes.append(f"Without a {unit}, and so left out: {plural(lacking, 'image')}.")
+        super().__init__(replace(dataset, table=pooled))
+        self.dataset = replace(dataset, remarks=tuple(dict.fromkeys([*dataset.remarks, *notes])))
+        self.dataset.memo["features"] = dataset.memo["features"] = self
+        self.median_area = self.images.median_area
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.images.fingerprint.encode() + self.units.tobytes()).hexdigest()[:32]
+
+    @cached_property
+    def copies(self) -> np.ndarray:
+        """Units are copies of each other where most of one's images are copies of the other's."""
+        from histotopo.features.copies import joined
+
+        pictures = pd.DataFrame({"unit": self.units, "picture": self.images.copies}).query("unit >= 0")
+        pictures["first"] = pictures.groupby("picture")["unit"].transform("first")
+        shared = pictures.groupby("unit")["first"].value_counts(normalize=True)
+        return joined(len(self.table), np.array(shared.index[shared > 0.5].tolist(), int).reshape(-1, 2))
+
+    @property
+    def appearances(self) -> np.ndarray:
+        each = self.images.appearances
+        return np.array([np.median(each[rows], axis=0) for rows in self.members])
+
+    def array(self, measure: Measure) -> np.ndarray:  # type: ignore[override]
+        return self.images.array(measure)[self._shown]
+
+    def has(self, measures: Iterable[Measure]) -> bool:
+        return self.images.has(measures)
+
+    def widths(self, method: Method) -> list[int]:
+        return self.images.widths(method)
+
+    @property
+    def sizes_differ(self) -> bool:
+        return self.images.sizes_differ
+
+    def row_of(self, image: int) -> int | None:
+        return int(self.units[image]) if self.units[image] >= 0 else None
+
+    def scaled_to(self, method: Method, median_area: float | None, rows: slice = slice(None)) -> np.ndarray:
+        from histotopo.features.means import group_sums
+
+        sums = np.zeros((len(self.table), sum(self.widths(method))))
+        for start in range(0, len(self.units), _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            found = group_sums(
+                self.units[some], self.images.scaled_to(method, median_area, some).astype(float)
+            )
+            sums[: len(found)] += found
+        return (sums / self.table[["images"]].to_numpy()).astype(np.float32)[rows]

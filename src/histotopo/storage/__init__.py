@@ -1,0 +1,1 @@
+"""Where the workspace is, and the cache in it."""
