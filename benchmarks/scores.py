@@ -1,109 +1,159 @@
-"""Every score in docs/results.md: python -m benchmarks.scores BREAKHIS KATHER SCRATCH [PART...]"""
+"""The scores in docs/results.md: python -m benchmarks.scores SCRATCH [PART...]
+
+The workspace in SCRATCH/home has to list the datasets breakhis, kather, glas, idc and ami. docs/results.md
+says how.
+"""
 
 import io
 import sys
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageFilter
 
-from benchmarks.measure import grown, report, use_workspace
-from histotopo import open_dataset
-from histotopo.evaluation.classification import difference
-from histotopo.evaluation.splits import codes, make_split
+import histotopo as ht
+from benchmarks.measure import report, use_workspace
+from histotopo import BettiFeatures
+from histotopo.evaluation.groups import codes
+from histotopo.evaluation.splits import make_split
+from histotopo.features.appearance import appearance
 from histotopo.features.extraction import extract
-from histotopo.features.measures import image_blocks
-from histotopo.features.methods import Control, tuned, with_backbone
-from histotopo.features.presets import AUTO, PRESETS, ROBUST, THIR
-from histotopo.features.store import Features
+from histotopo.features.methods import CONTROLS, with_backbone, with_topology
+from histotopo.features.presets import AUTO, PRESETS
+from histotopo.features.store import Features, extracted
 from histotopo.features.windows import WINDOWS, Windows
 from histotopo.images.decode import read_image
 from histotopo.models.settings import BACKBONES, Training
 from histotopo.models.trial import Trial
-from histotopo.search.evaluate import neighbours, ranking
-from histotopo.search.nearest import nearest, nearest_to_each
+from histotopo.search.nearest import nearest
 from histotopo.search.query import query_from_row
 from histotopo.search.regions import search_regions
 from histotopo.search.space import placed
-from histotopo.storage.home import workspace_folder
 from histotopo.words import number, span
 
-CONTROLS = {control.title: control for control in (Control("colour"), Control("stains"))}
+Sets = dict[str, Features]
+NAMES = ("breakhis", "kather", "glas", "idc", "ami")
+WITH_BACKBONE = NAMES[:3]  # the others' images are a few cells wide
+ALONE = with_backbone(AUTO, "none")
 
 
-def searched(features: Features, method) -> dict:
-    extract(features.dataset, [method])
-    split = make_split(features.table)
-    return ranking(features, split, neighbours(features, method, split)).report(5)
+def cell(estimates, name: str = "balanced_accuracy") -> str:
+    return f"{number(estimates[name])} ({span(estimates.intervals[name])})"
 
 
-def cell(scores: dict, name: str) -> str:
-    return f"{number(scores[name])} ({span(scores['intervals'][name])})"
+def search(sets: Sets) -> None:
+    for recipe in ("thir", "topoc", "robust", "architecture", "backbone", "auto"):
+        names = WITH_BACKBONE if recipe in ("backbone", "auto") else NAMES
+        found = [ht.evaluate(sets[name].dataset, recipe) for name in names]
+        report(f"`{recipe}`", *(cell(each.estimates, "precision_at_k") for each in found))
+        if recipe == "thir":
+            for title in CONTROLS:
+                report(title, *(cell(each.controls[title], "precision_at_k") for each in found))
+            report("Chance", *(number(each.chance) for each in found))
 
 
-def search(sets: list[Features]) -> None:
-    methods = {**PRESETS, "auto, no backbone": with_backbone(AUTO, "none"), **CONTROLS}
-    for name, method in methods.items():
-        report(name, *(cell(searched(each, method), "precision_at_k") for each in sets))
-    report("Chance", *(number(searched(each, THIR)["chance"]) for each in sets))
-    hits = []
-    for features in sets:
-        vectors, labels = features.vectors(THIR), codes(features.table["label"])
-        rows = np.arange(len(labels))
-        found = nearest_to_each(vectors, vectors, 5, lambda part, rows=rows: rows[part, None] != rows)
-        hits.append(number((labels[found] == labels[:, None]).any(axis=1).mean()))
-    report("thir hit@5, each image against all the others", *hits)
-
-
-def held_out(features: Features, settings: Training, split: str):
+def held_out(features: Features, settings: Training, split: str = "patient"):
     extract(features.dataset, settings.methods)
-    return Trial(features, settings, make_split(features.table, split)).held_out()
+    return Trial(features, settings, make_split(features.with_copies, split)).held_out().estimates
 
 
-def models(sets: list[Features]) -> None:
-    tried = {
-        "TopOC-1": Training(),
-        "auto": Training("auto", AUTO),
-        "auto, no backbone": Training("auto", with_backbone(AUTO, "none")),
-        "auto, backbone alone": Training("auto", PRESETS["backbone"]),
-        **{name: Training(method=control, quick=True) for name, control in CONTROLS.items()},
+def models(sets: Sets) -> None:
+    def row(title: str, settings: Training, names=NAMES, split="patient") -> list:
+        found = [held_out(sets[name], settings, split) for name in names]
+        report(title, *map(cell, found))
+        return found
+
+    ours = row("`auto`, no backbone", Training("auto", ALONE))
+    controls = {title: row(title, Training("auto", each)) for title, each in CONTROLS.items()}
+    both = row("Texture with topology", Training("auto", with_topology(CONTROLS["Texture"], ALONE)))
+    for title, found in (("`auto`, no backbone, minus Texture", ours), ("Topology adds to Texture", both)):
+        report(title, *(cell(a.minus(b)) for a, b in zip(found, controls["Texture"], strict=True)))
+    row("`auto`", Training("auto", AUTO), WITH_BACKBONE)
+    row("Its backbone alone", Training("auto", PRESETS["backbone"]), WITH_BACKBONE)
+    row("TopOC-1", Training())
+    row("TopOC-1, split by image", Training(), split="image")
+
+
+def cohorts(sets: Sets) -> None:
+    ami = {name: sets["ami"].dataset.select(where=f"cohort={name}") for name in ("MIDOG21", "TUPAC16")}
+    pairs = {
+        "AMi-Br, MIDOG21 to TUPAC16": (*ami.values(), {}),
+        "AMi-Br, TUPAC16 to MIDOG21": (*reversed(ami.values()), {}),
+        "GlaS to Kather's tumour and mucosa": (
+            sets["glas"].dataset,
+            sets["kather"].dataset,
+            {"01_TUMOR": "malignant", "06_MUCOSA": "benign"},
+        ),
     }
-    for name, settings in tried.items():
-        scores = (held_out(each, settings, split).report() for each in sets for split in ("image", "patient"))
-        report(name, *(cell(each, "balanced_accuracy") for each in scores))
+    for title, (own, other, classes) in pairs.items():
+        run = ht.train(own, "auto", ALONE)
+        found = run.score(other, classes)
+        report(
+            title,
+            number(run.scores.balanced_accuracy),
+            cell(found.estimates),
+            cell(found.estimates, "auc"),
+            cell(found.controls["Texture"]),
+            f"{found.unfamiliar:.0%}",
+        )
 
 
-def branch(sets: list[Features]) -> None:
+def evidence(sets: Sets) -> None:
+    """Mosaics of Kather's tumour beside its stroma, both from a slide that the run has not seen."""
+    data, rng = (
+        sets["kather"].dataset.select(where=["label=01_TUMOR", "label=02_STROMA"]),
+        np.random.default_rng(0),
+    )
+    odd = data.table["patient"].astype(int) % 2 == 1
+    for model in ("auto", "topoc-1"):
+        right = []
+        for held in (odd, ~odd):
+            run = ht.train(data.without(held), model, backbone="none")
+            slides = [each for _, each in data.table[held].groupby("patient") if each["label"].nunique() == 2]
+            for turn in range(50):
+                paths = slides[turn % len(slides)].groupby("label")["path"]
+                halves = [
+                    np.vstack([read_image(path) for path in rng.choice(each.to_numpy(), 2)])
+                    for _, each in paths
+                ]
+                side = (-1) ** turn  # the tumour is on the left, and then on the right
+                tumour, stroma = np.split(run.explain(np.hstack(halves[::side]), "01_TUMOR").map, 2, axis=1)[
+                    ::side
+                ]
+                right.append(tumour.sum() > stroma.sum())
+        report(model, f"the tumour's half holds more evidence in {np.mean(right):.0%} of {len(right)}")
+
+
+def unfamiliar(sets: Sets) -> None:
+    """The share that is called unfamiliar: of held-out patients' images, and of spoilt ones with tissue."""
+    rng = np.random.default_rng(0)
+    spoilt = {
+        "blank": lambda rgb: rng.normal(240, 2, rgb.shape).astype(np.uint8),
+        "noise": lambda rgb: rng.integers(0, 256, rgb.shape, np.uint8),
+        "blurred": lambda rgb: np.asarray(Image.fromarray(rgb).filter(ImageFilter.GaussianBlur(6))),
+        "enlarged": lambda rgb: np.asarray(
+            Image.fromarray(rgb[: len(rgb) // 4, : rgb.shape[1] // 4]).resize(rgb.shape[1::-1], Image.BICUBIC)
+        ),
+    }
+    for name, features in sets.items():
+        found: dict[str, list] = {"held out": []} | {kind: [] for kind in spoilt}
+        for train, test in make_split(features.with_copies).folds:
+            familiar, table = features.familiar(train), features.table.iloc[test]
+            found["held out"] += familiar.objections(features.appearances[test])
+            tissue = table["path"][~table["label"].isin(["07_ADIPOSE", "08_EMPTY"])]
+            images = list(map(read_image, tissue.sample(min(20, len(tissue)), random_state=0)))
+            for kind, change in spoilt.items():
+                found[kind] += familiar.objections(np.array([appearance(change(each)) for each in images]))
+        report(name, *(f"{kind} {np.mean(list(map(bool, each))):.1%}" for kind, each in found.items()))
+
+
+def branch(sets: Sets) -> None:
     for backbone, split in product(BACKBONES, ("image", "patient")):
-        settings = (Training("topoc-cnn", backbone=backbone, branch=size) for size in (0, 256))
-        vanilla, joined = (held_out(sets[0], each, split) for each in settings)
-        scores = (number(each.scores()["balanced_accuracy"]) for each in (vanilla, joined))
-        report(BACKBONES[backbone], split, *scores, cell(difference(vanilla, joined), "balanced_accuracy"))
-
-
-def sizes(sets: list[Features]) -> None:
-    """A corner of 2,000 Kather tiles, at sizes that no preset was shaped on."""
-    for side in (50, 96):
-        root = grown(sets[1].dataset.root, 2000, workspace_folder().parent, side)
-        features = Features(extract(open_dataset(root)))
-        methods = (PRESETS[name] for name in ("thir", "robust", "backbone", "auto"))
-        report(side, *(cell(searched(features, method), "precision_at_k") for method in methods))
-
-
-def ablation(sets: list[Features]) -> None:
-    changed = {
-        "no smoothing": tuned(ROBUST, scales=(0,)),
-        "no least lifespan": tuned(ROBUST, lifespan=1),
-        "sublevel only": tuned(ROBUST, superlevel=False),
-        "no square root": tuned(ROBUST, scaling="area"),
-        "haematoxylin only": tuned(ROBUST, channels=("haematoxylin",)),
-        "eosin in place of gray": tuned(ROBUST, channels=("haematoxylin", "eosin")),
-        "Euclidean distance": replace(ROBUST, distance="euclidean"),
-    }
-    for name, method in changed.items():
-        report(name, *(number(searched(each, method)["precision_at_k"]) for each in sets))
+        settings = (Training("topoc-cnn", backbone=backbone, branch=size).pinned() for size in (0, 256))
+        vanilla, joined = (held_out(sets["breakhis"], each, split) for each in settings)
+        scores = (number(each["balanced_accuracy"]) for each in (vanilla, joined))
+        report(BACKBONES[backbone], split, *scores, cell(joined.minus(vanilla)))
 
 
 def restained(rgb: np.ndarray) -> np.ndarray:
@@ -126,9 +176,9 @@ CHANGES = (
 )
 
 
-def changes(sets: list[Features]) -> None:
+def changes(sets: Sets) -> None:
     """On Kather: the share of a query's five neighbours that stay, and the precision after each change."""
-    features = sets[1]
+    features = sets["kather"]
     table = features.table
     queries = table.sample(160, random_state=0)
     images, patients, labels = (
@@ -136,7 +186,7 @@ def changes(sets: list[Features]) -> None:
         codes(table["patient"]),
         codes(table["label"]),
     )
-    for name in ("thir", "topoc", "robust", "structure", "backbone", "auto"):
+    for name in ("thir", "topoc", "robust", "architecture", "backbone"):
         method = PRESETS[name]
         extract(features.dataset, [method])
 
@@ -152,22 +202,15 @@ def changes(sets: list[Features]) -> None:
         before = found(features.vectors(method)[queries.index])
         cells = [f"{(labels[before] == labels[queries.index, None]).mean():.2f}"]
         for change in CHANGES:
-            after = found(
-                np.vstack(
-                    [
-                        np.hstack(image_blocks(map(change, images[at : at + 8]), method))
-                        for at in range(0, len(images), 8)
-                    ]
-                )
-            )
+            after = found(BettiFeatures(method).transform(list(map(change, images))))
             stay = (before[:, :, None] == after[:, None]).any(axis=2).mean()
             cells.append(f"{stay:.0%}, {(labels[after] == labels[queries.index, None]).mean():.2f}")
         report(name, *cells)
 
 
-def regions(sets: list[Features]) -> None:
+def regions(sets: Sets) -> None:
     """On BreaKHis: how often a box anywhere finds an overlapping window of its own image first."""
-    features, rng = sets[0], np.random.default_rng(0)
+    features, rng = sets["breakhis"], np.random.default_rng(0)
     for windows in map(Windows, WINDOWS):
         extract(features.dataset, more=[windows])
         own = []
@@ -180,10 +223,18 @@ def regions(sets: list[Features]) -> None:
         report(windows.side, f"{np.mean(own):.2f}")
 
 
-def main(breakhis: str, kather: str, scratch: str, *parts: str) -> None:
+class Opened(dict):
+    def __missing__(self, name: str) -> Features:
+        return self.setdefault(name, extracted(ht.open_dataset(name), []))
+
+    def items(self):
+        return ((name, self[name]) for name in NAMES)
+
+
+def main(scratch: str, *parts: str) -> None:
     use_workspace(Path(scratch))
-    sets = [Features(extract(open_dataset(root))) for root in (breakhis, kather)]
-    for part in (search, models, ablation, changes, regions, sizes, branch):
+    sets = Opened()
+    for part in (models, search, cohorts, evidence, unfamiliar, changes, regions, branch):
         if not parts or part.__name__ in parts:
             print(f"\n{part.__name__}")
             part(sets)

@@ -20,6 +20,8 @@ from benchmarks.measure import process, report, use_workspace
 from benchmarks.scale import EXPLORE, measured
 from benchmarks.topology import peer_vector
 from histotopo.api.heat import run_heat
+from histotopo.features.extraction import extract
+from histotopo.features.presets import TOPOC
 from histotopo.images.decode import read_image
 from histotopo.progress import cores
 from histotopo.storage.cache import cache_bytes, clear_cache
@@ -64,7 +66,7 @@ def speed(kather: Path, scratch: Path) -> None:
     for _ in range(2):
         clear_cache()
         began = time.perf_counter()
-        table = ht.extract(data := ht.open_dataset(path.parent))
+        data = extract(ht.open_dataset(path.parent), [TOPOC])
         middle, slide = time.perf_counter(), openslide.OpenSlide(path)
         with ThreadPoolExecutor(cores()) as pool:
             places = data.table[["x", "y"]].to_numpy().tolist()
@@ -74,7 +76,7 @@ def speed(kather: Path, scratch: Path) -> None:
                 )
             )
         times.append((middle - began, time.perf_counter() - middle))
-    ours, peer = np.min(times, axis=0)
+    (ours, peer), table = np.min(times, axis=0), ht.extract(data)
     same = (table.iloc[:, 4:].to_numpy() == theirs).all(axis=1).mean()
     report(
         f"{len(table):,} tiles to cached `topoc` vectors",

@@ -1,4 +1,4 @@
-"""The kernel, extraction and search: python -m benchmarks.topology BREAKHIS KATHER SCRATCH"""
+"""The kernel, extraction and search: python -m benchmarks.topology BREAKHIS KATHER GLAS SCRATCH"""
 
 import statistics
 import sys
@@ -18,19 +18,26 @@ from histotopo.features.store import load_features
 from histotopo.images.decode import read_image
 from histotopo.progress import cores, threaded
 from histotopo.search.nearest import nearest
-from histotopo.topology.channels import resized
+from histotopo.topology.channels import smoothed_channel
+from histotopo.topology.sample import Sample
 
 PEER = CubicalPersistence([0, 1], n_jobs=1).fit([])
 LEVELS = np.linspace(0, 255, 50)
 
 
-def kernel(name: str, channels: list[np.ndarray]) -> None:
+def kernel(name: str, images: list[np.ndarray]) -> None:
     """The peer gets whichever type it is fastest on, already converted, and only has to find the bars."""
-    typed = [[each.astype(dtype) for each in channels] for dtype in (np.uint8, np.float32, np.float64)]
-    peers = [partial(PEER.transform, arrays) for arrays in typed]
-    ours, *theirs = side_by_side(lambda: [betti_curves(each) for each in typed[0]], *peers)
-    each = 1000 / len(channels)
-    report(f"`betti_curves`, {name}", f"{ours * each:.2f} ms, {min(theirs) / ours:.1f}x the peer")
+    times = []
+    for channel in ("red", "green", "blue", "gray", "haematoxylin"):
+        planes = [smoothed_channel(Sample(each), channel) for each in images]
+        typed = [[each.astype(dtype) for each in planes] for dtype in (np.uint8, np.float32, np.float64)]
+        peers = [partial(PEER.transform, arrays) for arrays in typed]
+        ours, *theirs = side_by_side(lambda planes=planes: list(map(betti_curves, planes)), *peers, rounds=3)
+        times.append((1000 * ours / len(images), min(theirs) / ours))
+    (fastest, least), (slowest, most) = np.min(times, axis=0), np.max(times, axis=0)
+    report(
+        f"`betti_curves`, {name}", f"{fastest:.2f} to {slowest:.2f} ms, {least:.1f} to {most:.1f}x the peer"
+    )
 
 
 def peer_vector(image: str | Image.Image) -> np.ndarray:
@@ -45,18 +52,23 @@ def peer_vector(image: str | Image.Image) -> np.ndarray:
 def files(name: str, paths: list[str]) -> None:
     assert (peer_vector(paths[0]) == BettiFeatures().transform(paths[:1])).all()
     with ThreadPoolExecutor(cores()) as pool:
-        ours, robust, theirs, decoding = side_by_side(
+        ours, robust, architecture, theirs, decoding = side_by_side(
             lambda: BettiFeatures().transform(paths),
             lambda: BettiFeatures("robust").transform(paths),
+            lambda: BettiFeatures("architecture").transform(paths),
             lambda: list(pool.map(peer_vector, paths)),
             lambda: list(threaded(lambda path: read_image(path).shape, paths)),
-            rounds=3,
+            rounds=2,
         )
     report(
         f"{len(paths):,} {name} files to `topoc` vectors",
         f"{ours:.2f} s, {theirs / ours:.1f}x Pillow and the peer; {ours / decoding:.1f} times decoding alone",
     )
     report("the same to `robust` vectors", f"{robust:.2f} s, {robust / ours:.1f} times as long")
+    report(
+        "the same to `architecture` vectors",
+        f"{architecture:.2f} s, {architecture / robust:.1f} times `robust`'s",
+    )
 
 
 def cached(root: Path) -> None:
@@ -78,12 +90,12 @@ def cached(root: Path) -> None:
     report("reopening 8,000 cached images in a new process, to vectors", f"{seconds:.2f} s")
 
 
-def main(breakhis: Path, kather: Path, scratch: Path) -> None:
+def main(breakhis: Path, kather: Path, glas: Path, scratch: Path) -> None:
     use_workspace(scratch)
     large, small = (open_dataset(root).table["path"].tolist() for root in (breakhis, kather))
-    kernel("150 × 150", [read_image(path)[..., 1] for path in small[::25]])
-    kernel("240 × 240", [resized(read_image(path), 240)[..., 1] for path in large[::5]])
-    kernel("700 × 460", [read_image(path)[..., 1] for path in large[::15]])
+    kernel("Kather, 150 × 150", list(map(read_image, small[::40])))
+    kernel("BreaKHis, 700 × 460", list(map(read_image, large[::40])))
+    kernel("GlaS, about 775 × 522", list(map(read_image, open_dataset(glas).table["path"][::20])))
     files("BreaKHis", large)
     files("Kather", small)
     cached(grown(kather, 8000, scratch))

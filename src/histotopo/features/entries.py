@@ -47,7 +47,7 @@ def decode_record(stored: bytes | None, stamp: str) -> FileRecord | None:
 
 def identity(digest: str, side: Mapping[str, str], measure: Measure | None = None) -> str:
     """Names an image as a measure sees it: its pixels, and those of its side inputs that the measure uses."""
-    used = [value for name, value in side.items() if measure is None or name in measure.side_inputs]
+    used = [side[name] for name in (side if measure is None else measure.side_inputs) if name in side]
     return f"{digest}+{short_hash(used)}" if used else digest
 
 

@@ -28,14 +28,11 @@ class Overview(Measure):
     def compute(self, sample: Sample) -> NDArray[np.float16]:
         from PIL import Image
 
-        from histotopo.topology.channels import planes
+        from histotopo.topology.stains import colour_and_stain_counts
 
         rgb, content = sample.rgb, sample.unpadded().rgb
-        step = max(1, int((rgb.size / 3 / _ENOUGH_PIXELS) ** 0.5))
-        some = Image.fromarray(rgb[::step, ::step])
-        stains = map(Image.fromarray, planes(np.asarray(some), "eosin").values())
-        counts = np.concatenate([image.histogram() for image in (some, *stains)])
-        shares = counts.reshape(5 * BINS, -1).sum(1) / (some.width * some.height)
+        counts = colour_and_stain_counts(rgb, max(1, round((rgb.size / 3 / _ENOUGH_PIXELS) ** 0.5)))
+        shares = counts.reshape(5 * BINS, -1).sum(1) / counts[0].sum()
         sketch = Image.fromarray(content[..., 1]).resize((SKETCH, SKETCH), Image.Resampling.BOX)
         parts = [shares, np.asarray(sketch).ravel(), appearance(content), [1 - content.size / rgb.size]]
         return np.concatenate(parts).astype(np.float16)

@@ -59,13 +59,16 @@ CELLS = replace(
     lifespan=1,
     threshold_range=(16, 200),
 )
+EDGES = replace(STAIN, filtration="edges", scales=(2, 4), threshold_range=(10, 200))
 ARCHITECTURE = Blend(
-    ("contrast", "shape", "cells", "stain"), (CONTRAST, SHAPE, CELLS, STAIN), (0.43, 0.14, 0.15, 0.28)
+    ("contrast", "edges", "shape", "cells", "stain"),
+    (CONTRAST, EDGES, SHAPE, CELLS, STAIN),
+    (0.35, 0.17, 0.12, 0.13, 0.23),
 )
 AUTO = Blend(
-    ("stain", "eosin", "structure", "contrast", "shape", "cells", "backbone"),
-    (STAIN, EOSIN, STRUCTURE, CONTRAST, SHAPE, CELLS, BACKBONE),
-    (0.17, 0.1, 0.08, 0.2, 0.05, 0.07, 0.33),
+    ("stain", "eosin", "structure", "contrast", "edges", "shape", "cells", "backbone"),
+    (STAIN, EOSIN, STRUCTURE, CONTRAST, EDGES, SHAPE, CELLS, BACKBONE),
+    (0.15, 0.07, 0.05, 0.2, 0.11, 0.06, 0.06, 0.3),
     learn=True,
 )
 PRESETS: dict[str, Method] = {
@@ -78,6 +81,7 @@ PRESETS: dict[str, Method] = {
     "structure": STRUCTURE,
     "eosin": EOSIN,
     "contrast": CONTRAST,
+    "edges": EDGES,
     "shape": SHAPE,
     "cells": CELLS,
     "embeddings": Embeddings(),
@@ -88,9 +92,9 @@ ABOUT = {
     "topoc-code": "TopOC as its authors' code computes it: thresholds follow each image's own range.",
     "thir": "THIR as published: holes only, at 240 × 240. For unseen patients, try robust or auto.",
     "robust": "Stain and structure together. Suits unseen patients; needs no labels and no network.",
-    "architecture": "How the tissue is arranged: contrast, shape and cells, "
-    "with stain. Needs no labels or network.",
+    "architecture": "How the tissue is arranged: contrast, edges, shape, cells and stain. Needs no network.",
     "contrast": "Spots and gaps that stand out from their surroundings, at three scales.",
+    "edges": "Smooth areas and the outlines between them, at two scales.",
     "shape": "Nuclei and lumens, shrunk and grown: how large they are, and how far apart.",
     "cells": "Discs that grow about the nuclei's centres: when they join, and the rings that they close.",
     "embeddings": "Your own table of embeddings, which is set where the dataset is added or changed.",

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
-from threading import Lock
+from threading import Lock, local
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,16 +123,19 @@ class _Pyramid(Reader):
             dict(self.slide.properties),
         )
         self.microns = stated_microns(path, stated)
+        self._is_plain, self._threads = _is_plain(path, str(stated["openslide.vendor"])), local()
         whole = Box(0, 0, *self.size)._asdict()
         self.bounds = Box(
-            *(int(stated.get(f"openslide.bounds-{name}", each)) for name, each in whole.items())
+            *(int(stated.get(f"openslide.bounds-{name}") or each) for name, each in whole.items())
         )
 
     def region(self, box: Box, shrink: float = 1) -> Pixels:
         import openslide
 
         level = max(0, int(np.searchsorted(self.levels, shrink * 1.01)) - 1)
-        size = [max(1, round(length / self.levels[level])) for length in box[2:]]
+        if not level and (pixels := self._by_vips(box)) is not None:
+            return pixels
+        size = max(1, round(box.width / self.levels[level])), max(1, round(box.height / self.levels[level]))
         try:
             found = self.slide.read_region(box[:2], level, size)
         except openslide.OpenSlideError:
@@ -144,6 +147,45 @@ class _Pyramid(Reader):
             except openslide.OpenSlideError as error:
                 raise UnreadableImage(DAMAGED) from error
         return from_pillow(found if found.getchannel("A").getextrema()[0] < 255 else found.convert("RGB"))  # type: ignore[operator]
+
+    @cached_property
+    def _image(self) -> Any:
+        """Threads share it, and so the blocks that it has decoded."""
+        import pyvips
+
+        pyvips.cache_set_max(0)
+        return pyvips.Image.tiffload(str(self.path), fail_on="warning")
+
+    def _by_vips(self, box: Box) -> Pixels | None:
+        """OpenSlide composes each region on a canvas, which takes three times as long as decoding it."""
+        import pyvips
+
+        if not self._is_plain:
+            return None
+        try:
+            if not hasattr(own := self._threads, "region"):
+                own.region = pyvips.Region.new(self._image)
+            return np.frombuffer(own.region.fetch(*box), np.uint8).reshape(box.height, box.width, 3)
+        except pyvips.Error:  # OpenSlide can tell a damaged block from one that was not scanned
+            vars(self).pop("_image", None)
+            self._threads = local()
+            return None
+
+
+def _is_plain(path: Path, vendor: str) -> bool:
+    """Whether its first page is the whole scan, in JPEG blocks, which libvips decodes just as OpenSlide
+    does."""
+    import tifffile
+
+    if vendor not in ("aperio", "generic-tiff"):
+        return False
+    with tifffile.TiffFile(path) as file:
+        page = file.pages.first
+        return (
+            page.compression == tifffile.COMPRESSION.JPEG
+            and page.samplesperpixel == 3
+            and all(page.databytecounts)
+        )
 
 
 class _Flat(Reader):

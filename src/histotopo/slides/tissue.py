@@ -35,7 +35,7 @@ def tissue_shares(cells: Pixels, reduction: float) -> np.ndarray:
 
 def without_padding(rgb: Pixels) -> Pixels:
     """Black areas turned white, like glass: black would enter a sublevel filtration before any nucleus."""
-    if rgb.min() > _BLACK:
+    if rgb[::3, ::3, 2].min() > _BLACK:  # even the darkest nuclei let blue through
         return rgb
     black = reduce(np.maximum, np.moveaxis(rgb, 2, 0)) <= _BLACK
     if black.sum() < 25:

@@ -93,7 +93,7 @@ class Cache:
 
 def _unpack(stored: Any) -> bytes | None:
     try:
-        return zlib.decompress(stored)
+        return zlib.decompress(stored) if stored else None
     except (zlib.error, TypeError):
         return None
 

@@ -11,7 +11,7 @@ from histotopo.topology.recipe import ALL_CELLS, LEVELS_PER_PIXEL
 from histotopo.topology.sample import CELLS, Sample
 
 Points = NDArray[np.float64]
-_SIGMAS, _DEPTH, _REDUCTION = (4.5, 9.0), 0.33, 2
+_SIGMAS, _DEPTH, _REDUCTION = (4.0, 12.0), 0.38, 2
 
 
 def find_nuclei(sample: Sample) -> Points:

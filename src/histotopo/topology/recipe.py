@@ -20,7 +20,7 @@ Channel = Literal[
 ]  # fmt: skip
 Grid = Literal["fixed", "image", "image-closed", "quantile"]
 Scaling = Literal["counts", "area", "sqrt"]
-Kind = Literal["intensity", "contrast", "shape", "cells"]
+Kind = Literal["intensity", "contrast", "edges", "shape", "cells"]
 Summary = Literal["betti", "persistence-image", "landscape"]
 
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
@@ -31,6 +31,7 @@ ALL_CELLS = "all"
 SOURCES: dict[str, tuple[str, ...]] = {
     "intensity": CHANNELS,
     "contrast": CHANNELS,
+    "edges": CHANNELS,
     "shape": ("nuclei", "lumens", "mask"),
     "cells": (ALL_CELLS,),
 }
@@ -40,7 +41,13 @@ MAX_RESOLUTION = 1024
 MAX_SIZE = 4096
 MAX_SCALE = 16
 LANDSCAPES = 3
-_VERSIONS = {"intensity": "counts3", "contrast": "contrast1", "shape": "shape1", "cells": "cells1"}
+_VERSIONS = {
+    "intensity": "counts3",
+    "contrast": "contrast1",
+    "edges": "edges1",
+    "shape": "shape1",
+    "cells": "cells2",
+}
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,7 @@ class Filtration(Measure):
 
     @property
     def side_inputs(self) -> tuple[str, ...]:
-        return (MASK, *("microns",) * (self.kind != "intensity"), *(CELLS,) * (self.kind == "cells"))
+        return {"intensity": (MASK,), "cells": (MASK, "microns", CELLS)}.get(self.kind, (MASK, "microns"))
 
     def compute(self, sample: Sample) -> np.ndarray:
         from histotopo.topology.counts import filtration_counts
@@ -121,9 +128,9 @@ class Recipe(Block):
         How search and the map compare the vectors.
     trim : bool
         Leave out padding: the rows and columns of one exact colour at the image's edges.
-    filtration : {"intensity", "contrast", "shape", "cells"}
-        What is swept: the channel itself; the channel less its surroundings at each scale; the signed
-        distance to a shape; or the radius of discs about the cells' centres.
+    filtration : {"intensity", "contrast", "edges", "shape", "cells"}
+        What is swept: the channel itself; the channel less its surroundings at each scale; its steepness;
+        the signed distance to a shape; or the radius of discs about the cells' centres.
 
     Examples
     --------
@@ -156,7 +163,7 @@ class Recipe(Block):
         require_choice("filtration", self.filtration, SOURCES)
         if self.filtration in LEVELS_PER_PIXEL and self.channels == Recipe.channels:
             object.__setattr__(self, "channels", SOURCES[self.filtration][:1])
-        if self.filtration == "contrast" and 0 in self.scales:
+        if self.filtration in ("contrast", "edges") and 0 in self.scales:
             object.__setattr__(self, "scales", tuple(each for each in self.scales if each) or (2,))
         if self.filtration != "intensity" and self.size:
             raise InputError(
@@ -207,6 +214,7 @@ class Recipe(Block):
         """What it sweeps, for a reader."""
         kinds = {
             "contrast": "the local contrast of ",
+            "edges": "the gradient of ",
             "shape": "the signed distance to ",
             "cells": "the alpha complex of cells: ",
         }

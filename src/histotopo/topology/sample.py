@@ -30,7 +30,9 @@ class Sample:
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """A step that several measures share, such as a channel."""
         if key not in self._made:
-            self._made[key] = make()
+            if (made := make()) is self:  # a cycle would keep its pixels until the collector comes by
+                return made
+            self._made[key] = made
         return self._made[key]
 
     @property

@@ -11,6 +11,7 @@ from histotopo.topology.recipe import LEVELS_PER_PIXEL, MIDDLE, Filtration
 from histotopo.topology.sample import Sample, resized_mask
 
 _CONTRAST_GAIN = 128  # levels for one standard deviation of the image
+_EDGE_GAIN = 21
 _SHAPE_REDUCTION = 2
 # For each shape that is found in an image: its channel, and the share of the image that it takes, darkest
 # first.
@@ -54,6 +55,14 @@ def _contrast(sample: Sample, filtration: Filtration) -> Pixels:
     return _levels(found * np.float32(_CONTRAST_GAIN / deviation(sample, filtration.channel)))
 
 
+def _edges(sample: Sample, filtration: Filtration) -> Pixels:
+    """The root of the gradient's size, at one pixel for each sigma."""
+    image = blurred(sample, filtration.channel, filtration.scale, 1 << filtration.scale.bit_length() - 1)
+    around = np.pad(image, 1, "edge")
+    squares = (around[2:, 1:-1] - around[:-2, 1:-1]) ** 2 + (around[1:-1, 2:] - around[1:-1, :-2]) ** 2
+    return _levels(np.sqrt(np.sqrt(squares)) * np.float32(_EDGE_GAIN) - MIDDLE)
+
+
 def _shape(sample: Sample, filtration: Filtration) -> Pixels:
     if filtration.channel == "mask":
         if sample.mask is None:
@@ -84,4 +93,4 @@ def _levels(values: np.ndarray) -> Pixels:
     return (values + np.float32(MIDDLE + 0.5)).clip(0, 255).astype(np.uint8)
 
 
-_MAKERS = {"intensity": _intensity, "contrast": _contrast, "shape": _shape, "cells": _discs}
+_MAKERS = {"intensity": _intensity, "contrast": _contrast, "edges": _edges, "shape": _shape, "cells": _discs}
