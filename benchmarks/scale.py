@@ -22,7 +22,7 @@ from histotopo import Recipe, open_dataset
 from histotopo.features.bands import class_bands
 from histotopo.features.store import load_features
 from histotopo.search.query import query_from_row, search
-features, curve = load_features(open_dataset(sys.argv[1]), Recipe()), Recipe("gray", 0, resolution=60)
+features, curve = load_features(open_dataset(sys.argv[1]), Recipe()), Recipe("gray", 0)
 classes = features.dataset.classes
 search(features, query_from_row(features, 0), Recipe())
 began = time.perf_counter()

@@ -1,5 +1,7 @@
 """Per class, the median Betti curve and its band."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from histotopo.dashboard.pages import curves
@@ -7,18 +9,19 @@ from histotopo.dashboard.widgets import controls, recipe_controls
 from histotopo.dashboard.widgets.needs import require_features
 from histotopo.dashboard.widgets.view import current_view
 from histotopo.figures.style import DIMENSIONS
-from histotopo.topology.recipe import Recipe
+from histotopo.topology.recipe import CHANNELS
 
 st.title("Betti curves")
 view = current_view()
 main, side = controls.main_and_side()
 
 with main, st.container(horizontal=True):
-    channel = recipe_controls.choose_channel()
+    base = recipe_controls.choose_filtration()
     dimension = controls.switch("Count", "count", DIMENSIONS)
 
+owner = "curves" if base.filtration == "intensity" else f"curves-{base.filtration}"
 with side:
-    curve = recipe_controls.sampling(Recipe(), "curves")
+    curve = recipe_controls.sampling(base, owner)
     share = controls.slider(
         "Band", "band", 0, 100, 40, step=5, format="%d%%", help="The central share of each class."
     )
@@ -31,15 +34,19 @@ with side:
         )
     with st.expander("More"):
         for field in ("superlevel", "grid", "scaling", "trim"):
-            curve[field] = recipe_controls.field_choice(
-                field, getattr(Recipe, field), "curves", without="both"
-            )
-        curve["scales"] = (recipe_controls.smoothing("curves"),)
-        curve["lifespan"] = recipe_controls.least_lifespan(1, "curves")
+            if recipe_controls.applies(field, base):
+                curve[field] = recipe_controls.field_choice(
+                    field, getattr(base, field), owner, without="both"
+                )
+        if recipe_controls.applies("scales", base):
+            curve["scales"] = (recipe_controls.smoothing(owner, base.scales[0]),)
+        curve["lifespan"] = recipe_controls.least_lifespan(base.lifespan, owner)
         by = curves.choose_column(view)
-        every_channel = controls.toggle("Show every channel too", "all_channels")
+        every_channel = base.channels[0] in CHANNELS and controls.toggle(
+            "Show every channel too", "all_channels"
+        )
 
-shown = curves.Shown(view, Recipe((channel,), (dimension,), **curve), classes, share / 100, by_patient)
+shown = curves.Shown(view, replace(base, dimensions=(dimension,), **curve), classes, share / 100, by_patient)
 with main:
     features = require_features(view, shown.recipe)
     curves.main_figure(shown, by)

@@ -1,5 +1,7 @@
 """One image's topology, drawn on its tissue."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from histotopo.dashboard.pages.inspector import panels, viewer
@@ -10,6 +12,7 @@ from histotopo.dashboard.widgets.needs import require_features
 from histotopo.dashboard.widgets.text import plain
 from histotopo.dashboard.widgets.view import current_view
 from histotopo.features.controls import Control
+from histotopo.models.evidence import Evidence
 from histotopo.search.query import query_from_row
 from histotopo.topology.recipe import Filtration
 
@@ -30,15 +33,19 @@ if state.beside and (row := row_named(features, state.beside)) is not None:
 
 main, side = st.columns([9, 5] if len(images) == 1 else [2, 1], gap="medium")
 with main, st.container(horizontal=True):
-    channel = recipe_controls.choose_channel()
-    superlevel = recipe_controls.field_choice("superlevel", False, "inspector", without="both", width=200)
-    filtration = Filtration(
-        channel, superlevel=superlevel, scale=recipe_controls.smoothing("inspector", width=150)
-    )
+    base = recipe_controls.choose_filtration()
+    filtration = Filtration(base.channels[0], kind=base.filtration)
+    if recipe_controls.applies("scales", base):
+        superlevel = recipe_controls.field_choice("superlevel", False, "inspector", without="both", width=180)
+        filtration = replace(
+            filtration,
+            superlevel=superlevel,
+            scale=recipe_controls.smoothing("inspector", base.scales[0], width=110),
+        )
 panes = [panels.pane_of(view, features, image, filtration, slot) for slot, image in enumerate(images)]
 bar = panels.chosen_bar(panes[0])
 
-explained = []
+explained: list[Evidence | None] = []
 with side:
     if len(panes) > 1:
         panels.agreement(features, *panes)

@@ -10,6 +10,7 @@ import pytest
 
 from histotopo import BettiFeatures, Recipe, open_dataset
 from histotopo.features import entries
+from histotopo.features.presets import TOPOC
 from histotopo.features.store import forget_loaded, load_features
 from histotopo.progress import threaded
 from histotopo.storage.cache import Cache, cache_bytes, cache_folder, clear_cache, pack
@@ -100,3 +101,19 @@ def test_a_sample_is_rows_of_the_vectors(cohort):
     recipe = Recipe(scaling="area")
     features = load_features(open_dataset(cohort), recipe)
     np.testing.assert_array_equal(features.sample(recipe, 15), features.vectors(recipe)[::3])
+
+
+def test_a_large_dataset_reopens_from_snapshots_and_follows_its_files(cohort, monkeypatch):
+    def vectors():
+        forget_loaded()
+        features = load_features(open_dataset(cohort), TOPOC)
+        return np.hstack([features.vectors(TOPOC), features.vectors(TOPOC.only(TOPOC.curves[3]))])
+
+    expected = vectors()
+    monkeypatch.setattr("histotopo.storage.snapshots.FEWEST_ROWS", 10)
+    np.testing.assert_array_equal(vectors(), expected)
+    with monkeypatch.context() as patch:
+        patch.setattr("histotopo.storage.cache.Cache.get_many", None)
+        np.testing.assert_array_equal(vectors(), expected)
+    save(cohort / "coarse/patient-c0/0.png", texture(999))
+    assert (vectors() != expected).any(axis=1).tolist() == [True] + [False] * 39

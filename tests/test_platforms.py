@@ -11,6 +11,7 @@ import pytest
 from histotopo import InputError, torch_process
 from histotopo.features.backbone import Backbone
 from histotopo.files import read_json, write_json
+from tests.samples import run, run_json
 
 GPU = """
 from unittest import mock
@@ -92,3 +93,10 @@ def test_a_file_that_someone_else_has_open_is_waited_for(tmp_path, monkeypatch, 
     monkeypatch.setattr(Path, method, busy)
     write_json(tmp_path / "progress.json", [1])
     assert (read_json(tmp_path / "progress.json"), refusals) == ([1], [])
+
+
+def test_the_doctor_finds_this_computer_well_and_a_damaged_run_not(home):
+    assert [each["ok"] for each in run_json("doctor")["checks"]] == [True] * 5
+    (home / "runs" / "broken").mkdir()
+    with pytest.raises(SystemExit, match="1"):
+        run("doctor")

@@ -1,9 +1,11 @@
 import re
 
 import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
 
 from histotopo.search.curve_agreement import agreement_in_words
-from histotopo.search.nearest import nearest
+from histotopo.search.nearest import nearest, nearest_to_each
 from tests.samples import run, run_json, save, texture
 
 
@@ -53,3 +55,24 @@ def test_a_query_of_another_magnification_gets_a_warning(tmp_path, capsys):
     for power, warned in ((100, False), (40, True)):
         run("search", tmp_path / "set", query, "--magnification", power)
         assert ("The query is at 100X" in capsys.readouterr().err) == warned
+
+
+@pytest.mark.parametrize(("count", "width"), [(7, 3), (300, 40), (2300, 30)])
+def test_bounds_never_rule_out_a_true_neighbour(count, width):
+    rng = np.random.default_rng(count)
+    # Large counts that differ little, with ties: float32 alone would order them wrongly.
+    vectors = (
+        (
+            30_000 * rng.integers(3, size=(count, 1))
+            + rng.normal(0, 9, (count, width)) * 0.7 ** np.arange(width)
+        )
+        .round()
+        .astype(np.float32)
+    )
+    allowed, k = rng.random((count, count)) < 0.7, 9
+    distances = np.where(allowed, cdist(vectors, vectors, "sqeuclidean"), np.inf)
+    order = np.argsort(distances, kind="stable")[:, :k]
+    expected = np.where(np.take_along_axis(distances, order, 1) < np.inf, order, -1)
+    np.testing.assert_array_equal(
+        nearest_to_each(vectors, vectors, k, allowed.__getitem__)[:, :count], expected
+    )

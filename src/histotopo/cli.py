@@ -32,7 +32,7 @@ for command in (
         studies.reproduce,
         studies.report,
     ),
-    *(sources.tile, sources.geojson, sources.download, data.cache),
+    *(sources.tile, sources.geojson, sources.download, data.cache, data.doctor),
 ):
     app.command()(with_groups(command))
 

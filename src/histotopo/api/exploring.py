@@ -12,11 +12,12 @@ from histotopo.api.opening import as_dataset
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.decisions import Decision
 from histotopo.datasets.patients import patient_noun
+from histotopo.datasets.side_inputs import SideInputs
 from histotopo.errors import require_choice
 from histotopo.features.bands import Band, class_bands
 from histotopo.features.controls import Control
 from histotopo.features.export import feature_table
-from histotopo.features.given_images import sample_of
+from histotopo.features.given_images import sample_of, with_side_inputs
 from histotopo.features.presets import get_method
 from histotopo.features.store import Features, load_features
 from histotopo.figures.style import MOST_CLASSES, UNLABELLED, Colours, Plotted, colours_for
@@ -24,9 +25,9 @@ from histotopo.progress import Progress
 from histotopo.search.layout import FEWEST_FOR_UMAP, Umap, map_table, pca_layout, umap_layout
 from histotopo.studies import audit as auditing
 from histotopo.topology.blocks import Method
-from histotopo.topology.recipe import Channel, Filtration, Recipe
+from histotopo.topology.recipe import LEVELS_PER_PIXEL, Filtration, Kind, Recipe, usual_channel
 from histotopo.topology.sample import Sample
-from histotopo.topology.vectors import grid_points
+from histotopo.topology.vectors import grid_points, length_unit, on_axis
 from histotopo.watching import watched
 
 if TYPE_CHECKING:
@@ -109,15 +110,22 @@ class Bands(Plotted):
     bands: list[Band]
     recipe: Recipe  # of one curve
     colours: Colours
+    in_microns: bool = False
 
     @property
     def table(self) -> pd.DataFrame:
-        x = "threshold" if self.recipe.grid == "fixed" else "position"
+        x = (
+            "position"
+            if self.recipe.grid != "fixed"
+            else "radius"
+            if self.recipe.filtration in LEVELS_PER_PIXEL
+            else "threshold"
+        )
         rows = [
             pd.DataFrame(
                 {
                     "label": band.name,
-                    x: grid_points(self.recipe),
+                    x: grid_points(self.recipe, self.in_microns),
                     "low": band.low,
                     "median": band.median,
                     "high": band.high,
@@ -130,12 +138,12 @@ class Bands(Plotted):
     def plot(self, **options: Any) -> "Figure":
         from histotopo.figures.curves import bands_figure
 
-        return bands_figure(self.bands, self.recipe, self.colours, **options)
+        return bands_figure(self.bands, self.recipe, self.colours, in_microns=self.in_microns, **options)
 
 
 def bands(
     data: Dataset,
-    channel: Channel = "gray",
+    channel: str | None = None,
     dimension: int = 0,
     *,
     share: float = 0.4,
@@ -150,7 +158,7 @@ def bands(
     ----------
     data : Dataset
     channel : str
-        Such as "gray", "red" or "haematoxylin".
+        Such as "gray", which is the default, "red" or "haematoxylin".
     dimension : {0, 1}
         Count patches (b0), or holes (b1).
     share : float
@@ -161,7 +169,7 @@ def bands(
         The default is the first twelve.
     progress : callable, optional
     **curve
-        Other fields of `Recipe`, such as `resolution` or `threshold_range`.
+        Other fields of `Recipe`, such as `filtration`, `resolution` or `threshold_range`.
 
     Returns
     -------
@@ -174,7 +182,7 @@ def bands(
     >>> ht.bands(ht.open_dataset("demo"), channel="gray", dimension=1).table.columns.tolist()
     ['label', 'threshold', 'low', 'median', 'high']
     """
-    recipe = Recipe((channel,), (dimension,), **curve)
+    recipe = Recipe((channel or usual_channel(curve.get("filtration", "intensity")),), (dimension,), **curve)
     require_choice("number of curves in a band", len(recipe.curves), [1])
     features = features_for(data, recipe, progress)
     offered = classes_with_unlabelled(features.rows)
@@ -186,7 +194,7 @@ def bands(
         features.vectors(recipe), table, chosen, share, by_patient, patient_noun(features.table)
     )
     found = [replace(band, unit=features.unit) for band in found]
-    return Bands(found, recipe, colours_for(features.dataset.classes))
+    return Bands(found, recipe, colours_for(features.dataset.classes), features.dataset.in_microns)
 
 
 def classes_with_unlabelled(data: Dataset) -> list[str]:
@@ -214,24 +222,61 @@ class Persistence(Plotted):
     @property
     def bars(self) -> list[np.ndarray]:
         """For each dimension, births and deaths. The patch that never dies has 256."""
-        from histotopo.topology.diagrams import all_bars
+        from histotopo.topology.counts import filtration_bars
 
-        found = self.sample.once(("bars", self.filtration), lambda: all_bars(self.image))
+        found = filtration_bars(self.sample, self.filtration)
         return [ends[ends[:, 1] - ends[:, 0] >= self.lifespan] for ends in found]
 
     @property
     def table(self) -> pd.DataFrame:
         rows = [(dimension, *bar) for dimension, ends in enumerate(self.bars) for bar in ends.tolist()]
-        return pd.DataFrame(rows, columns=["dimension", "birth", "death"])
+        table = pd.DataFrame(rows, columns=["dimension", "birth", "death"])
+        if not self.unit:
+            return table
+        return table.assign(
+            birth=self.on_axis(table["birth"]),
+            death=self.on_axis(table["death"]).mask(table["death"] > 255, np.inf),
+        )
+
+    @property
+    def unit(self) -> str | None:
+        """Of its thresholds, where they are radii."""
+        return (
+            length_unit("microns" in self.sample.side) if self.filtration.kind in LEVELS_PER_PIXEL else None
+        )
+
+    def on_axis(self, levels: Any) -> Any:
+        return on_axis(levels, self.filtration.kind, "microns" in self.sample.side)
 
     def plot(self, barcode: bool = False, **options: Any) -> "Figure":
         from histotopo.figures.bars import barcode_figure, diagram_figure
 
-        return (barcode_figure if barcode else diagram_figure)(self.bars, **options)
+        drawn, levels = (
+            (barcode_figure if barcode else diagram_figure)(self.bars, **options),
+            np.arange(0, 257, 32),
+        )
+        for axis in (
+            ([drawn.layout.xaxis] if barcode else [drawn.layout.xaxis, drawn.layout.yaxis])
+            if self.unit
+            else ()
+        ):
+            axis.update(
+                tickvals=levels,
+                ticktext=[f"{each:g}" for each in self.on_axis(levels)],
+                title_text=f"{axis.title.text}, in {self.unit}",
+            )
+        return drawn.update_traces(hovertemplate=None, hoverinfo="none") if self.unit else drawn
 
 
 def persistence(
-    image: Any, channel: Channel = "gray", *, superlevel: bool = False, scale: int = 0, lifespan: int = 1
+    image: Any,
+    channel: str | None = None,
+    *,
+    filtration: Kind = "intensity",
+    superlevel: bool = False,
+    scale: int = 0,
+    lifespan: int = 1,
+    **side: Any,
 ) -> Persistence:
     """One image's persistence diagram: the thresholds at which each patch and hole is born and dies.
 
@@ -239,12 +284,16 @@ def persistence(
     ----------
     image : path, array or Pillow image
     channel : str
+        The default is "gray"; or for shape and cells, the nuclei.
+    filtration : {"intensity", "contrast", "edges", "shape", "cells"}
     superlevel : bool
         Let bright pixels enter first.
     scale : int
         Smooth first, with this sigma in pixels.
     lifespan : int
         Leave out what lasts for fewer thresholds.
+    **side
+        `masks`, `cells` or `microns`, as `Run.predict` takes them.
 
     Returns
     -------
@@ -257,8 +306,12 @@ def persistence(
     >>> persistence(np.uint8([[1, 1, 1], [1, 9, 1], [1, 1, 1]])).table.to_numpy().tolist()
     [[0, 1, 256], [1, 1, 9]]
     """
-    (filtration,) = Recipe((channel,), superlevel=superlevel, scales=(scale,)).filtrations
-    return Persistence(sample_of(image), filtration, lifespan)
+    recipe = Recipe(
+        (channel or usual_channel(filtration),), superlevel=superlevel, scales=(scale,), filtration=filtration
+    )
+    return Persistence(
+        sample_of(with_side_inputs(image, SideInputs(**side))), recipe.filtrations[0], lifespan
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from histotopo.commands import options as o
 from histotopo.commands.output import note, note_skipped, print_json, print_table
@@ -172,3 +172,21 @@ def cache(
         print_json({"path": str(cache_folder()), "bytes": cache_bytes()})
     else:
         print(f"{cache_folder()}: {cache_bytes() / 1e6:,.1f} MB")
+
+
+def doctor(as_json: o.Json = False) -> None:
+    """Check the workspace, the slide libraries and the device, and print what a bug report needs."""
+    from histotopo.studies import doctor
+
+    about, checks = doctor.about(), list(doctor.checks())
+    if as_json:
+        print_json(
+            {"ok": all(each.ok for each in checks), **about, "checks": [each._asdict() for each in checks]}
+        )
+    else:
+        print(", ".join(f"{name} {value}" for name, value in about.items()), end="\n\n")
+        print_table(
+            ("Check", "", ""), [(each.name, "ok" if each.ok else "FAILED", each.detail) for each in checks]
+        )
+    if not all(each.ok for each in checks):
+        raise Exit(1)

@@ -18,11 +18,13 @@ from histotopo.datasets.decisions import LEAVE_OUT, Decision
 from histotopo.datasets.file_list import NOT_AN_IMAGE, Skipped
 from histotopo.datasets.labels import EXTRA, Matching
 from histotopo.datasets.levels import Level, usual_magnification
+from histotopo.datasets.locations import locations
 from histotopo.datasets.patients import patient_noun
 from histotopo.datasets.selection import UNITS, Selection
 from histotopo.datasets.side_inputs import SIDE
 from histotopo.datasets.tiles import Slide
 from histotopo.errors import InputError, require_choice
+from histotopo.topology.sample import CELLS
 from histotopo.words import plural
 
 ALL = "all"
@@ -51,7 +53,7 @@ class Dataset:
     >>> import histotopo as ht
     >>> data = ht.open_dataset("demo")
     >>> data.classes, len(data), len(data.select(magnification="20X"))
-    (['glandular', 'solid', 'stromal'], 120, 60)
+    (['cords', 'glands', 'scattered'], 120, 60)
     """
 
     selection: Selection
@@ -121,6 +123,17 @@ class Dataset:
     def side_inputs(self) -> list[str]:
         """What its images have besides their pixels, such as "mask"."""
         return [name.removeprefix(SIDE) for name in self.table if name.startswith(SIDE)]
+
+    @property
+    def in_microns(self) -> bool:
+        """Whether its scale is known."""
+        return "microns" in self.side_inputs
+
+    @cached_property
+    def cell_types(self) -> list[str]:
+        """Those of its first images' tables of cells."""
+        first = locations(self.table[:20]) if CELLS in self.side_inputs else []
+        return sorted({name for each in first for name in each.read().side[CELLS]["type"]} - {""})
 
     @property
     def units(self) -> list[str]:

@@ -76,9 +76,9 @@ def open_source(source: Source, progress: Progress = silent) -> Dataset:
     if tiled and source.annotations:
         found = annotation_files(source.annotations, list(slides))
         slides = {
-            name: replace(slides[name], annotations=file and str(file))
+            name: replace(slides[name], annotations=tiles.path_or_none(file))
             for name, file in zip(slides, found, strict=True)
-        }  # type: ignore[arg-type]
+        }
     used = {
         *fold_files,
         *map(Path, source.paths),

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from histotopo.datasets.slide_plan import (
     planned_slide,
     slide_names,
 )
-from histotopo.datasets.tiles import Slide, tile_name
+from histotopo.datasets.tiles import Slide, path_or_none, tile_name
 from histotopo.errors import InputError, UnreadableImage
 from histotopo.files import stamp
 from histotopo.images.limits import DAMAGED, MAX_PIXELS, SLIDE_SUFFIXES, SUFFIXES
@@ -79,7 +80,7 @@ def tiles_in_place(
     table: pd.DataFrame, source: Source, progress: Progress
 ) -> tuple[pd.DataFrame, dict[str, Slide], list[Skipped]]:
     """From a row for each slide to a row for each tile; the slides by name; and what could not be read."""
-    stated = {
+    stated: dict[str, Any] = {
         "side": source.size,
         "magnification": source.power,
         "cap": source.cap,
@@ -88,7 +89,7 @@ def tiles_in_place(
     settings = replace(
         Tiling(annotations=source.annotations),
         **{name: each for name, each in stated.items() if each is not None},
-    )  # type: ignore[arg-type]
+    )
     names, cuts, skipped, unscaled = slide_names(table["name"].tolist()), dict[int, Cut](), [], []
     annotated = annotation_files(source.annotations, names)
     for row, facts in enumerate(known(table)):
@@ -106,8 +107,8 @@ def tiles_in_place(
             found.slide,
             tiles=len(found.places),
             file=str(path),
-            annotations=annotated[row] and str(annotated[row]),
-        )  # type: ignore[arg-type]
+            annotations=path_or_none(annotated[row]),
+        )
         cuts[row] = replace(found, slide=own)
         skipped += [
             Skipped(f"{own.name}/{tile_name(own.name, x, y)}", DAMAGED) for x, y in found.damaged.tolist()

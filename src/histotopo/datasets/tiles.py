@@ -50,6 +50,10 @@ def tile_name(slide: str, x: int, y: int) -> str:
     return f"{slide}_x{x}_y{y}.png"
 
 
+def path_or_none(path: Path | None) -> str | None:
+    return None if path is None else str(path)
+
+
 def place_in_name(name: str) -> tuple[int, int] | None:
     return (int(found[1]), int(found[2])) if (found := re.search(_POSITION, name)) else None
 
@@ -57,9 +61,7 @@ def place_in_name(name: str) -> tuple[int, int] | None:
 def read_slide(folder: Path) -> Slide:
     try:
         drawn = next(folder.glob(f"{ANNOTATIONS}.*"), None)
-        return replace(
-            Slide(**read_json(folder / RECORD)), file=str(folder), annotations=drawn and str(drawn)
-        )  # type: ignore[arg-type]
+        return replace(Slide(**read_json(folder / RECORD)), file=str(folder), annotations=path_or_none(drawn))
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"{folder / RECORD} cannot be read. Delete its folder and tile that slide again."

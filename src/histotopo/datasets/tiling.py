@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class _Planned:
     path: Path
     folder: Path
     slide: Slide
-    facts: dict[str, str | None]  # what a table says of it
+    facts: dict[str, Any]  # what a table says of it
     annotations: Path | None
 
 
@@ -107,7 +108,7 @@ def _plan(paths: Sequence[str], out: Path, settings: Tiling) -> tuple[list[_Plan
             (folder / RECORD).exists() and read_slide(folder).made_from == slide.made_from
         ):
             raise _taken(folder)
-        facts = {name: row[name] for name in ("label", "patient", "split") if name in row}
+        facts: dict[str, Any] = {name: row[name] for name in ("label", "patient", "split") if name in row}
         planned.append(_Planned(path, folder, slide, facts, annotations))
     _require_alike(out, settings)
     return planned, tiled
@@ -199,7 +200,7 @@ def _record(slide: Slide, planned: _Planned, folder: Path) -> Slide:
         file=None,
         annotations=None,
         **planned.facts,
-    )  # type: ignore[arg-type]
+    )
     write_json(folder / RECORD, asdict(slide))
     return slide
 

@@ -54,7 +54,7 @@ def curve_test(means: np.ndarray, patients: np.ndarray, contrasts: np.ndarray) -
     """`means` is (cells, features), `patients` numbers the cells, and `contrasts` is (contrasts, cells)."""
     rng, patients = np.random.default_rng(0), np.unique(patients, return_inverse=True)[1]
     clusters = rng.permutation(patients.max() + 1)[patients] % _MOST_CLUSTERS
-    signs = rng.choice(np.float32([-1, 1]), (DRAWS + 1, clusters.max() + 1))
+    signs = rng.choice(np.array([-1, 1], np.float32), (DRAWS + 1, clusters.max() + 1))
     signs[0] = 1  # the data as they are
     t, effects = np.zeros((2, len(contrasts), means.shape[1]))
     largest, tested = np.zeros(DRAWS + 1), np.flatnonzero(_agreeing(means) <= _MOST_AGREEING)

@@ -248,7 +248,8 @@ class ModelScores(Scores):
             resampled=predictions.resampling.in_words,
             votes=list(filter(None, votes)),
             additions=additions,
-            **{"controls": others} | more,
+            controls=more.pop("controls", others),
+            **more,
         )
 
     @property

@@ -41,6 +41,7 @@ class Backbone(Block, Measure):
     options: str = ""  # JSON: arguments for timm, and the `mean` and `std` of its inputs
     flatten: bool = False  # format 1 did not pool a network's tokens
     batched = True
+    side_inputs = ("mask",)
 
     def __post_init__(self) -> None:
         require_choice("distance", self.distance, DISTANCES)

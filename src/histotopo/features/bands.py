@@ -38,7 +38,7 @@ def class_bands(
     members, patients = table.groupby("label").indices, pd.factorize(table["patient"])[0]
     bands = []
     for name in filter(members.__contains__, classes):
-        points, own = np.ascontiguousarray(curves[members[name]].T), patients[members[name]]
+        points, own = _transposed(curves, members[name]), patients[members[name]]
         images_of = np.bincount(own + 1)  # the first counts those without a patient
         if by_patient:
             low, median, high = _weighted_quantiles(
@@ -49,6 +49,14 @@ def class_bands(
             low, median, high = np.quantile(points, quantiles, axis=1, overwrite_input=True)
         bands.append(Band(name, low, median, high, len(own), int(np.count_nonzero(images_of[1:])), noun))
     return bands
+
+
+def _transposed(curves: Vectors, rows: np.ndarray) -> np.ndarray:
+    """A few rows at a time, which stay in the processor's cache."""
+    out = np.empty((curves.shape[1], len(rows)), curves.dtype)
+    for start in range(0, len(rows), 2048):
+        out[:, start : start + 2048] = curves[rows[start : start + 2048]].T
+    return out
 
 
 def _weighted_quantiles(points: np.ndarray, weights: np.ndarray, quantiles: np.ndarray) -> np.ndarray:

@@ -8,10 +8,10 @@ import pandas as pd
 
 from histotopo.errors import InputError
 from histotopo.features.measures import feature_names
-from histotopo.features.methods import recipes_of
 from histotopo.features.store import Features
 from histotopo.files import atomically
 from histotopo.topology.blocks import Method
+from histotopo.topology.recipe import Recipe
 
 # A spreadsheet runs a cell that starts like this as a formula.
 _FORMULA = r"^(\s*[=@]|\s*[+-](?![\d.]*$)|[\t\r])"
@@ -23,11 +23,8 @@ def feature_table(features: Features, method: Method, metadata: bool = False) ->
     With `metadata`, the size, a tile's slide and position, and the tables' other columns come in between.
     """
     values: np.ndarray = features.raw_vectors(method)
-    if (
-        features.unit == "image"
-        and recipes_of(method) == [method]
-        and (method.scaling, method.summary) == ("counts", "betti")
-    ):  # type: ignore[attr-defined]
+    counted = isinstance(method, Recipe) and (method.scaling, method.summary) == ("counts", "betti")
+    if counted and features.unit == "image":
         values = values.astype(np.int32)
     vectors = pd.DataFrame(values, columns=feature_names(method, features.widths(method)), copy=False)
     facts = features.table[["path", "label", "patient", "magnification"]]

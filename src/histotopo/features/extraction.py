@@ -5,25 +5,32 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow
 
 from histotopo import torch_process
 from histotopo.cluster import spread
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.file_list import EXPECTED, Skipped
 from histotopo.datasets.locations import Location, locations
+from histotopo.datasets.side_inputs import SIDE
 from histotopo.errors import InputError, UnreadableImage
 from histotopo.features import entries
 from histotopo.features.entries import FileRecord
 from histotopo.features.measures import measures_of
 from histotopo.features.overview import Overview
+from histotopo.files import short_hash
 from histotopo.images.limits import CANNOT_OPEN
 from histotopo.progress import Progress, Step, silent
+from histotopo.storage import snapshots
 from histotopo.storage.cache import Cache, pack
 from histotopo.topology.blocks import Measure, Method
 from histotopo.topology.sample import MASK, Area, Sample
 
 _LEAST_BATCH, _MOST_BATCH = 16, 96
+_ROWS_AT_ONCE = 50_000
+_SNAPSHOT = {"digest": "S32", "width": "i8", "height": "i8"}
 
 
 class NotExtracted(InputError):
@@ -71,7 +78,7 @@ def extract(
         if tasks:
             progress(Step(stage, done, len(dataset)))
         size = min(_MOST_BATCH, max(_LEAST_BATCH, len(tasks) // 100))  # each batch is a transaction
-        batches = (tasks[start : start + size] for start in range(0, len(tasks), size))
+        batches: Iterator[list[_Task]] = (tasks[start : start + size] for start in range(0, len(tasks), size))
         batches = batches if scheduler else _with_pixels_in_order(batches)
         work = partial(_read_all, measures=measures, cache=None if scheduler else cache)
         for batch in spread(work, batches, scheduler):
@@ -104,8 +111,26 @@ def _cache_batched(dataset: Dataset, measure: Measure, cache: Cache, progress: P
 
 def as_read(dataset: Dataset) -> Dataset:
     """What `extract` returned, if no file is new or changed since. It opens no image."""
-    with Cache() as cache:
-        return _with_records(dataset, _records(dataset, cache))
+    if len(dataset) < snapshots.FEWEST_ROWS:
+        with Cache() as cache:
+            return _with_records(dataset, _records(dataset, cache))
+    columns = dataset.table.filter(["path", "stamp", "bits", SIDE + MASK]).astype("str").fillna("")
+    parts = (columns[start : start + _ROWS_AT_ONCE] for start in range(0, len(columns), _ROWS_AT_ONCE))
+    stored = snapshots.Snapshot(
+        "records1", [short_hash([part[name].tolist() for name in part]) for part in parts]
+    )
+    if (found := stored.get()) is None:
+        with Cache() as cache:
+            read = _with_records(dataset, _records(dataset, cache))
+        if len(read) == len(dataset):  # a file that could not be read has to be tried again
+            stored.ensure(
+                len(read), lambda: [read.table[list(_SNAPSHOT)].to_records(False, _SNAPSHOT).view(np.ndarray)]
+            )
+        return read
+    digests = pd.array(pyarrow.array(np.ascontiguousarray(found["digest"])).cast("string"), "str")
+    return replace(
+        dataset, table=dataset.table.assign(digest=digests, width=found["width"], height=found["height"])
+    )
 
 
 def _records(dataset: Dataset, cache: Cache) -> list[FileRecord | None]:

@@ -7,6 +7,7 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 from histotopo.datasets import side_files
@@ -80,8 +81,10 @@ def with_side_inputs(image: Any, given: SideInputs, known: Dataset | None = None
     microns = float(side.get("microns", 0))
     values = {name: side_files.load(name, text, rgb.shape, microns) for name, text in side.items()}
     for name, option in OPTIONS.items():
-        if isinstance(each := getattr(given, option), list | tuple):
-            values[name] = _as_side_input(name, each[place], rgb.shape, microns)
+        if isinstance(each := getattr(given, option), list | tuple | np.ndarray | pd.DataFrame):
+            values[name] = _as_side_input(
+                name, each[place] if isinstance(each, list | tuple) else each, rgb.shape, microns
+            )
     return Sample(rgb, values)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from histotopo.topology.blocks import Measure, Measured, Method
+from histotopo.topology.blocks import Block, Measure, Measured, Method
 from histotopo.topology.recipe import Curve, Recipe
 from histotopo.topology.sample import Sample
 
@@ -39,17 +39,21 @@ def image_vectors(samples: Iterable[Sample], method: Method, median_area: float 
 
 def feature_names(method: Method, widths: Sequence[int]) -> list[str]:
     return [
-        f"{name}_{feature}".lstrip("_")
+        feature if _names_its_kind(block) and feature.startswith(name) else f"{name}_{feature}".lstrip("_")
         for (name, block, _), width in zip(method.parts, widths, strict=True)
         for feature in block.names(width)
     ]
 
 
-def features_in_words(method: Method, widths: Sequence[int]) -> pd.Series:
+def _names_its_kind(block: Block) -> bool:
+    return isinstance(block, Recipe) and block.filtration != "intensity"
+
+
+def features_in_words(method: Method, widths: Sequence[int], in_microns: bool) -> pd.Series:
     return pd.Series(
-        f"{name}: {words}" if name else words
+        words if words.startswith(name) else f"{name}: {words}"
         for (name, block, _), width in zip(method.parts, widths, strict=True)
-        for words in block.in_words(width)
+        for words in block.in_words(width, in_microns)
     )
 
 

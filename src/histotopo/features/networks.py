@@ -46,13 +46,15 @@ def load_network(backbone: Backbone) -> torch.nn.Module:
 
 
 def _created(backbone: Backbone, options: dict[str, Any]) -> torch.nn.Module:
-    overlay = {name: options[name] for name in ("mean", "std", "num_classes") if name in options}
+    overlay: dict[str, Any] = {
+        name: options[name] for name in ("mean", "std", "num_classes") if name in options
+    }
     overlay |= {"file": backbone.checkpoint} if backbone.checkpoint else {}
     arguments = {name: value for name, value in options.items() if name not in ("mean", "std")}
     for name in arguments.keys() & {"mlp_layer", "act_layer", "norm_layer"}:
         arguments[name] = getattr(timm.layers, arguments[name], None) or getattr(torch.nn, arguments[name])
     network = timm.create_model(backbone.name, pretrained=True, pretrained_cfg_overlay=overlay, **arguments)
-    network.pretrained_cfg |= overlay  # type: ignore[operator]
+    vars(network)["pretrained_cfg"] |= overlay
     return network
 
 
@@ -61,7 +63,7 @@ def _amended(options: dict[str, Any], error: Exception) -> dict[str, Any]:
     text = str(error)
     if isinstance(error, TypeError) and "img_size" in text:  # convolutional networks take any size
         return {name: value for name, value in options.items() if name != "img_size"}
-    signs = {
+    signs: dict[str, dict[str, Any]] = {
         r"Unexpected key.*ls1\.gamma": LAYER_SCALE,
         r"size mismatch for blocks\.0\.mlp\.fc2": SWIGLU,
         r'Missing key.*"(head|head\.fc|fc|classifier)\.weight"': {"num_classes": 0},

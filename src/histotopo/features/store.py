@@ -1,7 +1,7 @@
 """A dataset's vectors, from the cache."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from threading import Condition
 from typing import Any, Self
@@ -18,7 +18,9 @@ from histotopo.features.familiarity import Familiar
 from histotopo.features.measures import block_vectors
 from histotopo.features.methods import CONTROLS, EMBEDDINGS_CONTROL, SIZE_CONTROL
 from histotopo.features.overview import APPEARANCE, Overview
+from histotopo.features.presets import PRESETS, TOPOC
 from histotopo.progress import Progress, silent
+from histotopo.storage import snapshots
 from histotopo.storage.cache import Cache
 from histotopo.storage.cached_arrays import CachedArrays
 from histotopo.topology.blocks import Measure, Measured, Method
@@ -28,6 +30,7 @@ from histotopo.topology.sample import MASK, Area
 # Past 35,000 images an array counts by its row, so that the limits grow with the dataset.
 _MEASURES: LRUCache[Any, np.ndarray] = LRUCache(216 * 2**20, lambda array: array[:35_000].nbytes)
 _VECTORS: LRUCache[Any, np.ndarray] = LRUCache(176 * 2**20, lambda array: array[:35_000].nbytes)
+_ROWS_AT_ONCE = 10_000
 _TURN = Condition()  # visitors who want the same array wait for one of them to make it
 
 
@@ -133,9 +136,34 @@ class Features:
     @cached(_VECTORS, key=lambda self, method: (self.fingerprint, method, *_keys(method)), condition=_TURN)
     def vectors(self, method: Method) -> np.ndarray:
         """Counts scaled to the median area, for bands, maps, search and models. Read-only."""
+        if len(self.table) >= snapshots.FEWEST_ROWS and self.unit == "image":
+            if method in PRESETS.values():
+                return self._snapshot(method).ensure(len(self.table), lambda: self._in_parts(method))
+            for index, curve in enumerate(TOPOC.curves):
+                if method == TOPOC.only(curve) and self._snapshot(TOPOC).path.exists():
+                    return self.vectors(TOPOC)[:, index * TOPOC.points : (index + 1) * TOPOC.points]
         vectors = self.scaled_to(method, self.median_area)
         vectors.flags.writeable = False
         return vectors
+
+    def _snapshot(self, method: Method) -> snapshots.Snapshot:
+        return snapshots.Snapshot("vectors1", self.fingerprint, method.to_json(), list(_keys(method)))
+
+    def _in_parts(self, method: Method) -> Iterator[np.ndarray]:
+        """The `vectors`, without ever holding everyone's counts."""
+        for start in range(0, len(self.table), _ROWS_AT_ONCE):
+            yield np.hstack(
+                block_vectors(method, self._unheld(slice(start, start + _ROWS_AT_ONCE), self.median_area))
+            )
+
+    def _unheld(self, rows: slice, median_area: float | None = None) -> Measured:
+        table = self.table[rows]
+        return Measured(
+            lambda each: read_values(each.key, entries.identities(table, each)),
+            self.sizes[rows],
+            self.areas[rows],
+            median_area,
+        )
 
     def sample(self, method: Method, most: int) -> np.ndarray:
         """The `vectors` of evenly spaced images, without making everyone else's."""
@@ -143,12 +171,7 @@ class Features:
 
     def widths(self, method: Method) -> list[int]:
         """The number of features in each block."""
-        one = Measured(
-            lambda each: read_values(each.key, entries.identities(self.table[:1], each)),
-            self.sizes[:1],
-            self.areas[:1],
-        )
-        return [vectors.shape[1] for vectors in block_vectors(method, one)]
+        return [vectors.shape[1] for vectors in block_vectors(method, self._unheld(slice(1)))]
 
     @property
     def controls(self) -> dict[str, Method]:

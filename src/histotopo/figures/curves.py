@@ -19,7 +19,7 @@ from histotopo.figures.style import (
     literal,
 )
 from histotopo.topology.blocks import Method
-from histotopo.topology.recipe import Recipe
+from histotopo.topology.recipe import CHANNELS, Recipe
 from histotopo.topology.vectors import grid_points
 from histotopo.words import plural
 
@@ -37,17 +37,23 @@ class Line:
 
 
 def bands_figure(
-    bands: Sequence[Band], recipe: Recipe, colours: Colours, singles: Sequence[Line] = (), height: int = 470
+    bands: Sequence[Band],
+    recipe: Recipe,
+    colours: Colours,
+    singles: Sequence[Line] = (),
+    height: int = 470,
+    in_microns: bool = False,
 ) -> go.Figure:
     """`recipe` has one channel and one dimension."""
-    x = grid_points(recipe)
+    x = grid_points(recipe, in_microns)
     fills = [_fill(x, band, colours[band.name]) for band in bands]
     lines = [_median(x, band, colours[band.name]) for band in bands]
     lines += [_line(x, single, 1.5, _DASHES[index % len(_DASHES)]) for index, single in enumerate(singles)]
     return figure(
         fills + lines,
-        grid_title(recipe),
-        f"{DIMENSIONS[recipe.dimensions[0]]}, {recipe.channels[0]} channel",
+        grid_title(recipe, in_microns),
+        f"{DIMENSIONS[recipe.dimensions[0]]}, {literal(recipe.channels[0])}"
+        + (" channel" if recipe.channels[0] in CHANNELS else ""),
         height,
         hovermode="x unified",
         xaxis={"hoverformat": ".4~r"},
@@ -59,7 +65,7 @@ def bands_figure(
 
 def with_ranges(drawn: go.Figure, recipe: Recipe, ranges: Sequence[dict[str, Any]]) -> go.Figure:
     """Shade the stretches of a band's one curve where a test found that the classes differ."""
-    x = grid_points(recipe)
+    x = np.asarray(drawn.data[-1].x if drawn.data else grid_points(recipe))
     inside, half = np.zeros(len(x), bool), (x[1] - x[0]) / 2
     for each in ranges:
         if each["curve"] == recipe.curves[0].name:

@@ -67,7 +67,10 @@ def map_figure(
         alike = Counter[str]()
         traces = []
         for group in groups:  # those that have to share a colour differ in shape
-            look = {"color": colours[group], "symbol": _SYMBOLS[alike[colours[group]] % len(_SYMBOLS)]}
+            look: dict[str, Any] = {
+                "color": colours[group],
+                "symbol": _SYMBOLS[alike[colours[group]] % len(_SYMBOLS)],
+            }
             alike[colours[group]] += 1
             if group not in hidden:
                 traces.append(

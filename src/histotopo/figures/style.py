@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
-from histotopo.topology.recipe import Recipe
+from histotopo.topology.recipe import LEVELS_PER_PIXEL, Recipe
+from histotopo.topology.vectors import length_unit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,11 +60,18 @@ def literal(text: object) -> str:
     return html.escape(str(text), quote=False).replace("%", "&#37;").replace("$", "&#36;")
 
 
-def grid_title(recipe: Recipe) -> str:
+def grid_title(recipe: Recipe, in_microns: bool = False) -> str:
     if recipe.grid == "quantile":
         return "Share of the image filled in"
     if recipe.grid != "fixed":
         return "Position in the image's range"
+    if recipe.filtration in LEVELS_PER_PIXEL:
+        what = "Discs' radius" if recipe.filtration == "cells" else "Radius by which the shape is grown"
+        return f"{what}, in {length_unit(in_microns)}".replace(
+            "the shape", "the rest" if recipe.superlevel else "the shape"
+        )
+    if recipe.filtration != "intensity":
+        return f"Threshold on the {recipe.filtration} ({'high' if recipe.superlevel else 'low'} values first)"
     return "Threshold on 255 − value (bright first)" if recipe.superlevel else "Threshold (dark pixels first)"
 
 

@@ -10,7 +10,6 @@ import pandas as pd
 from PIL import Image
 
 from histotopo.errors import InputError, require_choice
-from histotopo.features.measures import features_in_words
 from histotopo.figures.style import Plotted
 from histotopo.files import atomically
 from histotopo.images.thumbnail import png
@@ -71,8 +70,8 @@ class Evidence(Plotted):
             if self.leanings[features].any() or self.contributions[features].any():
                 region = self.sample.trimmed(recipe.trim) if curve.filtration.is_masked else self.sample
                 (top, left), (height, width) = region.corner, region.rgb.shape[:2]
-                area, inside = found[top : top + height, left : left + width], np.ones((height, width))
-                inside = inside if region.mask is None or not curve.filtration.is_masked else region.mask
+                area, mask = found[top : top + height, left : left + width], region.mask
+                inside = np.ones(area.shape, bool) if mask is None or not curve.filtration.is_masked else mask
                 leanings = self.leanings[features] / (2 if recipe.scaling == "sqrt" else 1)
                 traced = _traced(self.sample, recipe, curve, leanings, area.shape)
                 traced *= inside
@@ -88,7 +87,7 @@ class Evidence(Plotted):
 
     @property
     def table(self) -> pd.DataFrame:
-        names = features_in_words(self.run.settings.method, self.run.widths)
+        names = self.run.feature_words
         return pd.DataFrame({"feature": names, "contribution": self.contributions})
 
     @property
@@ -180,6 +179,6 @@ def _traced(
     if traced.shape == shape:
         return traced
     enlarged = np.asarray(
-        Image.fromarray(traced.astype(np.float32)).resize(shape[::-1], Image.Resampling.BOX)
+        Image.fromarray(traced.astype(np.float32)).resize((shape[1], shape[0]), Image.Resampling.BOX)
     )
     return enlarged * traced.size / enlarged.size

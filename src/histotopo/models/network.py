@@ -9,6 +9,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from histotopo.errors import InputError
 from histotopo.features import devices, networks
 from histotopo.features.store import read_values
 from histotopo.models.settings import Details, Examples, Fitted, Inputs, Training
@@ -138,3 +139,35 @@ def _predict(model: bytes, inputs: Inputs, settings: Training, device: torch.dev
     batches = torch.arange(len(vectors)).split(BATCH)
     logits = [head(batch, vectors[rows]) for rows, batch in zip(batches, maps.batches(batches), strict=True)]
     return torch.cat(logits).cpu().double().softmax(dim=1).numpy()
+
+
+def self_test(progress: Progress) -> str:
+    """A small network's features, and a few steps of training on them, on the device and on the CPU."""
+
+    def outcome(device: torch.device, precision: str) -> tuple[Tensor, list[float]]:
+        torch.manual_seed(0)
+        images, vectors, labels = torch.rand(8, 3, 56, 56), torch.randn(8, 4), torch.arange(8) % 2
+        backbone, head, losses = nn.Conv2d(3, 16, 8, 8).to(device), Head(16, 4, 64, 2).to(device).eval(), []
+        optimiser = torch.optim.Adam(head.parameters(), lr=0.001, fused=True)
+        for _ in range(5):
+            with devices.at_precision(device, precision):
+                maps = backbone(images.to(device)).detach().permute(0, 2, 3, 1)
+                loss = nn.functional.cross_entropy(head(maps, vectors.to(device)), labels.to(device))
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            losses.append(loss.item())
+        return maps.float().cpu(), losses
+
+    device, precision = devices.best_device(), devices.best_precision()
+    (maps, losses), (true_maps, true_losses) = outcome(device, precision), outcome(devices.CPU, "float32")
+    gap = max(float((maps - true_maps).abs().max()), float(np.abs(np.subtract(losses, true_losses)).max()))
+    if not (gap < 0.05 and losses[-1] < losses[0]):
+        raise InputError(
+            f"On the {devices.device_name(device)} it differs from the "
+            f"CPU by {gap:.3f}. Try HISTOTOPO_DEVICE=cpu."
+        )
+    return (
+        f"features and training on the {devices.device_name(device)}, "
+        f"in {precision}, are within {gap:.3f} of the CPU's"
+    )

@@ -28,6 +28,7 @@ from histotopo.evaluation.positive import positive_class
 from histotopo.evaluation.scores import ModelScores
 from histotopo.evaluation.splits import Basis, Fold, describe_split
 from histotopo.features.familiarity import Familiar
+from histotopo.features.measures import features_in_words
 from histotopo.features.methods import block_weights
 from histotopo.models.settings import Details, Training
 from histotopo.progress import Progress
@@ -200,6 +201,10 @@ class Run:
     def is_explained(self) -> bool:
         return self.settings.model != "topoc-cnn" and self.settings.unit == "image"
 
+    @cached_property
+    def feature_words(self) -> pd.Series:
+        return features_in_words(self.settings.method, self.widths, "microns" in self.side_inputs)
+
     @property
     def has_coefficients(self) -> bool:
         return self.is_explained and self.settings.model == "auto"
@@ -214,12 +219,11 @@ class Run:
     def coefficients(self) -> pd.DataFrame:
         """Of the model `auto`: for each feature, what a standard deviation of it adds to each class's
         log-odds."""
-        from histotopo.features.measures import features_in_words
         from histotopo.models.linear import standardised_coefficients
 
         if not self.has_coefficients:
             raise InputError("Only the model auto has coefficients, where it was trained on single images.")
-        names = features_in_words(self.settings.method, self.widths)
+        names = self.feature_words
         return pd.DataFrame(
             standardised_coefficients(self.model(None)).T, names.rename("feature"), self.classes
         )

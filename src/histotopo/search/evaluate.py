@@ -19,7 +19,7 @@ from histotopo.features.measures import measures_of
 from histotopo.features.methods import block_weights, recipes_of, tuned
 from histotopo.features.store import Features, features_of, load_features
 from histotopo.progress import Progress, Step, part_of, silent
-from histotopo.search.eligibility import identities, may_be_neighbours
+from histotopo.search.eligibility import counts_by_class, identities, may_be_neighbours
 from histotopo.search.nearest import nearest_to_each
 from histotopo.search.space import fit_space
 from histotopo.storage.cached_arrays import Arrays, CachedArrays
@@ -181,16 +181,18 @@ def precision_by_resolution(features: Features, method: Method, split: Split, k:
 
 def _search(features: Features, method: Method, split: Split, k: int, progress: Progress) -> Arrays:
     known, scored, by_patient = identities(features), split.scored, split.name == "patient"
-    powers = known.magnification
+    powers, done, turn = known.magnification, list[int](), Lock()
     rows, candidates = np.full((len(scored), k), -1), np.zeros((len(scored), len(split.classes)), int)
 
     def search(at: np.ndarray, among: np.ndarray, points: np.ndarray) -> None:
-        classes = np.eye(len(split.classes), dtype=np.float32)[split.labels[among]]
+        members, pool = split.labels[among] == np.arange(len(split.classes))[:, None], known.take(among)
 
         def allowed(part: slice) -> np.ndarray:
-            progress(Step("Searching", int(candidates.any(axis=1).sum()), len(scored)))
-            mask = may_be_neighbours(known.take(scored[at[part]]), known.take(among), not by_patient)
-            candidates[at[part]] = mask.astype(np.float32) @ classes
+            mask = may_be_neighbours(known.take(scored[at[part]]), pool, not by_patient)
+            candidates[at[part]] = counts_by_class(mask, members)
+            with turn:
+                done.append(len(mask))
+                progress(Step("Searching", sum(done), len(scored)))
             return mask
 
         found = nearest_to_each(points[among], points[scored[at]], k, allowed, method.distance)

@@ -14,7 +14,7 @@ from histotopo.progress import Progress, Step, silent
 from histotopo.search.nearest import nearest_to_each, pair_distances
 from histotopo.search.space import placed
 from histotopo.storage.cached_arrays import Arrays, CachedArrays
-from histotopo.topology.blocks import Method
+from histotopo.topology.blocks import Distance, Method
 
 FEWEST_FOR_UMAP = 10
 MOST_POINTS = 50_000
@@ -73,21 +73,36 @@ def umap_layout(
 
 
 def _umap(features: Features, method: Method, settings: Umap, progress: Progress) -> Arrays:
-    points = mapped_points(features, method)
+    return {
+        "layout": _laid_out(
+            mapped_points(features, method), pca_layout(features, method), method.distance, settings, progress
+        )
+    }
+
+
+def compile_umap() -> None:
+    """Lay out a few points, which leaves UMAP's compiled code on disk."""
+    points = np.random.default_rng(0).random((40, 2), np.float32)
+    _laid_out(points, points, "euclidean", Umap(), silent)
+
+
+def _laid_out(
+    points: np.ndarray, first: np.ndarray, distance: Distance, settings: Umap, progress: Progress
+) -> np.ndarray:
     count, k = len(points), min(settings.neighbours, len(points) - 1)
+    progress(Step("Finding neighbours", 0, 1))
 
     def others(part: slice) -> np.ndarray:
-        progress(Step("Finding neighbours", part.start, count))
         return np.arange(count)[part, None] != np.arange(count)
 
     # Exact neighbours take less time than compiling UMAP's own approximate search.
-    found = np.c_[np.arange(count), nearest_to_each(points, points, k - 1, others, method.distance)]
-    distances = pair_distances(points, found, method.distance)
-    progress(Step("Laying out the map with UMAP, which takes a minute or two the very first time", 0, 1))
+    found = np.c_[np.arange(count), nearest_to_each(points, points, k - 1, others, distance)]
+    distances = pair_distances(points, found, distance)
+    progress(Step("Laying out the map with UMAP", 0, 1))
     with warnings.catch_warnings(action="ignore"):
         from umap import UMAP
 
-        start = 10 * pca_layout(features, method) + np.random.default_rng(0).normal(0, 1e-3, (count, 2))
+        start = 10 * first + np.random.default_rng(0).normal(0, 1e-3, (count, 2))
         reducer = UMAP(
             k,
             min_dist=settings.min_distance,
@@ -97,7 +112,7 @@ def _umap(features: Features, method: Method, settings: Umap, progress: Progress
             precomputed_knn=(found, distances),
             force_approximation_algorithm=True,
         )
-        return {"layout": _unit(reducer.fit_transform(points))}
+        return _unit(reducer.fit_transform(points))
 
 
 def inside(layout: np.ndarray, polygon: np.ndarray) -> np.ndarray:

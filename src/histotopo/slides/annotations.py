@@ -59,7 +59,9 @@ def class_of(feature: dict[str, Any]) -> str | None:
 def _geojson(path: Path, origin: Sequence[int]) -> list[Region]:
     import shapely
 
-    features = [{"properties": {}} | {k: v for k, v in each.items() if v} for each in geojson_features(path)]
+    features: list[dict[str, Any]] = [
+        {"properties": {}} | {k: v for k, v in each.items() if v} for each in geojson_features(path)
+    ]
     drawn = [each for each in features if each["properties"].get("objectType") not in ("cell", "detection")]
     classified = any(map(class_of, drawn))
     return [

@@ -67,7 +67,7 @@ def _look_over(reader: Reader, span: int, side: int) -> Arrays:
         return y, Image.fromarray(without_padding(strip)), kept, whole
 
     scale = min(THUMBNAIL_SIDE / max(reader.size), cell / span)
-    overview = Image.new("RGB", [max(1, round(scale * each)) for each in reader.size], "white")  # type: ignore[arg-type]
+    overview = Image.new("RGB", [max(1, round(scale * each)) for each in reader.size], "white")
     places, damaged = [], []
     for y, strip, kept, bad in threaded(row, range(top, top + height, span), 1 if reader.in_order else None):
         places += [(x, y) for x in kept.tolist()]

@@ -121,7 +121,10 @@ def differences(
         return Differences("No conclusion can be drawn: nearly all the images have the same curves.", **about)
 
     widths, place = features.widths(method), test.largest
-    where, effect = features_in_words(method, widths)[place[1]], float(abs(test.effects[place]))
+    where, effect = (
+        features_in_words(method, widths, dataset.in_microns)[place[1]],
+        float(abs(test.effects[place])),
+    )
     (low, high), side = test.interval(place), "higher" if test.effects[place] > 0 else "lower"
     amount = f"by {effect:.1f} standard deviations between {noun}s (95% interval {low:.1f} to {high:.1f})"
     basis = f"{_p_in_words(test.p)}, {plural(count, noun)}" + (
@@ -142,7 +145,13 @@ def differences(
             f"There is no clear evidence that the {claim} ({basis}): the largest gap, {amount}, may be luck."
         )
     return Differences(
-        sentence, test.p, effect, (low, high), where, ranges=_ranges(test, names, method, widths), **about
+        sentence,
+        test.p,
+        effect,
+        (low, high),
+        where,
+        ranges=_ranges(test, names, method, widths, dataset.in_microns),
+        **about,
     )
 
 
@@ -183,7 +192,7 @@ def _without_magnification(
 
 
 def _ranges(
-    test: CurveTest, names: Sequence[str], method: Method, widths: Sequence[int]
+    test: CurveTest, names: Sequence[str], method: Method, widths: Sequence[int], in_microns: bool
 ) -> list[dict[str, Any]]:
     """The unbroken stretches of a curve over which one class lies on one side of the others."""
     found, blocks = [], np.repeat([part.name for part in method.parts], widths)
@@ -194,7 +203,12 @@ def _ranges(
             if (place := place_of(method, widths, at))
         ]
         for (block, recipe, curve, sign, _), stretch in groupby(places, lambda each: each[0]):
-            ends = grid_points(recipe)[[step for _, step in stretch]][[0, -1]].round(3)
-            row = f"{block}_{curve.name}".lstrip("_"), *ends.tolist(), name, "higher" if sign > 0 else "lower"
+            ends = grid_points(recipe, in_microns)[[step for _, step in stretch]][[0, -1]].round(3)
+            row = (
+                curve.name if curve.name.startswith(block) else f"{block}_{curve.name}",
+                *ends.tolist(),
+                name,
+                "higher" if sign > 0 else "lower",
+            )
             found.append(dict(zip(_RANGE_COLUMNS, row, strict=True)))
     return found

@@ -112,7 +112,7 @@ class Block(Method):
         """Of its features, which are `width` many."""
         return [f"f{index:04d}" for index in range(width)]
 
-    def in_words(self, width: int) -> list[str]:
+    def in_words(self, width: int, in_microns: bool = False) -> list[str]:
         """Its features, for a reader."""
         return [f"feature {index + 1}" for index in range(width)]
 

@@ -267,12 +267,14 @@ class Recipe(Block):
     def names(self, width: int) -> list[str]:
         return self.feature_names
 
-    def in_words(self, width: int) -> list[str]:
+    def in_words(self, width: int, in_microns: bool = False) -> list[str]:
         """Such as "gray b0 at threshold 104"."""
         from histotopo.topology.vectors import grid_words
 
         places = (
-            grid_words(self) if self.summary == "betti" else [f"cell {i + 1}" for i in range(self.points)]
+            grid_words(self, in_microns)
+            if self.summary == "betti"
+            else [f"cell {i + 1}" for i in range(self.points)]
         )
         return [f"{curve.name.replace('_', ' ')} at {place}" for curve in self.curves for place in places]
 
@@ -320,6 +322,11 @@ class Recipe(Block):
         if self.summary == "betti":
             live += ["resolution", "threshold_range"]
         return replace(self, **{name: getattr(Recipe, name) for name in live})
+
+
+def usual_channel(kind: str) -> str:
+    require_choice("filtration", kind, SOURCES)
+    return SOURCES[kind][0] if kind in LEVELS_PER_PIXEL else "gray"
 
 
 def _require_whole(what: str, value: Any, least: int, most: int) -> None:

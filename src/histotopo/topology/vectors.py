@@ -68,6 +68,10 @@ def grid_points(recipe: Recipe, in_microns: bool = False) -> NDArray[np.float64]
     return on_axis(thresholds(recipe), recipe.filtration, in_microns)
 
 
+def length_unit(in_microns: bool) -> str:
+    return "µm" if in_microns else "pixels"
+
+
 def on_axis(levels: Any, kind: str, in_microns: bool = False) -> Any:
     if kind not in LEVELS_PER_PIXEL:
         return levels
@@ -78,10 +82,12 @@ def on_axis(levels: Any, kind: str, in_microns: bool = False) -> Any:
     )
 
 
-def grid_words(recipe: Recipe) -> list[str]:
+def grid_words(recipe: Recipe, in_microns: bool = False) -> list[str]:
     """Each point of a curve, for a reader."""
     if recipe.grid == "fixed" and recipe.filtration in LEVELS_PER_PIXEL:
-        return [f"a radius of {each:.3g} pixels" for each in grid_points(recipe)]
+        return [
+            f"a radius of {each:.3g} {length_unit(in_microns)}" for each in grid_points(recipe, in_microns)
+        ]
     if recipe.grid == "fixed":
         return [f"threshold {int(each + 1e-9)}" for each in thresholds(recipe)]
     if recipe.grid == "quantile":

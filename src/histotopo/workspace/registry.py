@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -122,7 +123,7 @@ def remove_entry(entry: Entry) -> None:
 
 def demo_entry() -> Entry:
     stored = _read(_folder() / f"{DEMO_ID}.json")
-    source = Source(str(workspace_folder() / "demo"))
+    source = Source(str(workspace_folder() / "demo-2"))
     return Entry(DEMO_ID, "Synthetic demo", source, decisions=stored.decisions if stored else ())
 
 
@@ -134,6 +135,9 @@ def ensure_demo() -> None:
 
             with atomically(target) as draft:
                 write_demo(draft)
+            if (earlier := target.with_name("demo")).is_dir():  # 0.1.0's, which its runs were trained on
+                with suppress(InputError):
+                    add_entry(Source(str(earlier)), "Earlier demo")
 
 
 def _folder() -> Path:

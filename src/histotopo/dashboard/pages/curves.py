@@ -24,6 +24,13 @@ from histotopo.figures.style import DIMENSIONS, MOST_CLASSES, UNLABELLED
 from histotopo.studies.differences import TESTED, key_of
 from histotopo.topology.recipe import Recipe
 
+_STEPS = {
+    "intensity": "ever more of the image is filled in, {pixels} pixels first",
+    "contrast": "ever more is filled in, first the spots that are {pixels} beside their surroundings",
+    "edges": "ever more of the image is filled in, {slope} areas first",
+    "shape": "the shapes grow from their cores, past their outlines at 0",
+    "cells": "discs grow about the cells' centres",
+}
 _TESTED_AT_ONCE = 1000  # images
 _HOW_TESTED = (
     "One test of all the curves of the recipe topoc, whatever the controls say, with patients as the unit."
@@ -93,8 +100,11 @@ def main_figure(shown: Shown, by: str) -> None:
     lead, drawn, figure = st.container(), st.empty(), shown.figure(400)
     pixels = "bright" if shown.recipe.superlevel else "dark"
     counted = "holes that they enclose" if shown.recipe.dimensions[0] else "separate patches that they form"
+    step = _STEPS[shown.recipe.filtration].format(
+        pixels=pixels, slope="steep" if shown.recipe.superlevel else "smooth"
+    )
     reading = (
-        f"From left to right, ever more of the image is filled in, {pixels} pixels first; the curve counts "
+        f"From left to right, {step}; the curve counts "
         f"the {counted}. A line is a class's median, and its band the central {shown.share:.0%}."
     )
     features = features_of(shown.view.dataset)

@@ -27,7 +27,6 @@ _IN_FLIGHT_SECONDS = 0.3
 class Tuning:
     """What the user has changed of one recipe. None leaves the recipe's own."""
 
-    filtration: str | None = None
     channels: Texts | None = None
     resolution: int | None = None
     range: Numbers | None = None
@@ -61,6 +60,7 @@ class OfDataset:
     whose: str | None = None  # the patient of either of those
     box: Numbers | None = None  # the centre of a region
     split: str | None = None
+    types: Texts = ()  # of cells
     # Datasets
     of_class: str | None = None
     of_patient: str | None = None
@@ -102,6 +102,7 @@ class State(OfDataset):
     recipe: str | None = None
     tuning: tuple[tuple[str, Tuning], ...] = ()  # by a recipe's name, or a page's
     page: int | None = None  # of a gallery
+    filtration: str | None = None
     channel: str | None = None
     count: int | None = None
     section: str | None = None

@@ -12,6 +12,7 @@ from histotopo.dashboard.server import access
 from histotopo.dashboard.widgets import address, controls, gallery
 from histotopo.dashboard.widgets.dialogs import dialog
 from histotopo.dashboard.widgets.view import View, part
+from histotopo.datasets.side_inputs import SIDE
 from histotopo.features.store import Features
 from histotopo.images.decode import decode_upload
 from histotopo.images.limits import MAX_UPLOAD_MB, SUFFIXES
@@ -23,7 +24,7 @@ from histotopo.search.query import (
     query_from_row,
     with_patient,
 )
-from histotopo.topology.sample import Sample
+from histotopo.topology.sample import MASK, Sample
 
 _KEPT_UPLOADS = 3  # so that Back finds the one before
 
@@ -125,7 +126,17 @@ def _uploaded_query(view: View, features: Features, id: str | None) -> Query | N
         st.toast("The image in this link was an upload, which is never stored. So another is shown.")
         return None
     data, name = upload
-    return query_from_outside(features, Sample(decode_upload(data, name, view.selection.source.bits)), name)
+    side: dict[str, Any] = {}
+    if view.dataset.in_microns:
+        usual = float(features.table[f"{SIDE}microns"].iloc[0])
+        side["microns"] = st.number_input(
+            "Its microns a pixel", 0.05, 10.0, usual, key="upload-microns", width=150
+        )
+    rgb = decode_upload(data, name, view.selection.source.bits)
+    if MASK in view.dataset.side_inputs:
+        st.caption("An upload has no mask, so all of it counts.")
+        side[MASK] = np.ones(rgb.shape[:2], bool)
+    return query_from_outside(features, Sample(rgb, side), name)
 
 
 def row_named(features: Features, name: str) -> int | None:

@@ -17,7 +17,7 @@ from histotopo.features.store import Features, features_of
 from histotopo.features.windows import Windows
 from histotopo.jobs.requests import extraction_job
 from histotopo.topology.blocks import Measure, Method
-from histotopo.topology.recipe import Recipe
+from histotopo.topology.recipe import CHANNELS, Recipe
 from histotopo.words import plural
 
 
@@ -79,9 +79,8 @@ def extraction_panel(view: View, method: Method | None = None, windows: Windows 
     methods: list[Method] = list(USUAL)
     if isinstance(method, Recipe) and len(method.curves) == 1 and method.summary == "betti":
         # The usual channels and both counts, so that trying another does not need another job.
-        method = replace(
-            method, channels=tuple(dict.fromkeys(Recipe.channels + method.channels)), dimensions=(0, 1)
-        )
+        usual = Recipe.channels if method.channels[0] in CHANNELS else ()
+        method = replace(method, channels=tuple(dict.fromkeys(usual + method.channels)), dimensions=(0, 1))
     if method:
         methods.append(method)
     st.write(

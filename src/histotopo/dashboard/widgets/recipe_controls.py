@@ -9,11 +9,14 @@ import streamlit as st
 from histotopo.dashboard.server import access
 from histotopo.dashboard.widgets import address, controls
 from histotopo.dashboard.widgets.text import shown_errors
+from histotopo.dashboard.widgets.view import current_view
+from histotopo.features.backbone import LOCAL
 from histotopo.features.methods import altered, backbone_of, recipes_of, tuned, with_backbone
 from histotopo.features.presets import ABOUT, PRESETS, THIR, all_methods, delete_method, save_method
 from histotopo.figures.style import DIMENSIONS
 from histotopo.topology.blocks import Method
-from histotopo.topology.recipe import CHANNELS, MAX_SCALE, Channel, Recipe
+from histotopo.topology.recipe import CHANNELS, MAX_SCALE, SOURCES, Channel, Recipe, usual_channel
+from histotopo.topology.sample import MASK
 
 CHANNEL_HELP = (
     "Gray is the mean of red, green and blue; luma weighs them as the eye does. "
@@ -60,8 +63,14 @@ def choose_recipe(default: str) -> Method:
     st.caption(ABOUT.get(name, "A saved recipe."))
     method = methods[name]
     if isinstance(method, Recipe):
+        label, offered = _sources(method.filtration)
+        about = CHANNEL_HELP if label == "Channel" else None
         channels = controls.several(
-            "Channels", f"{name}.channels", CHANNELS, method.channels, help=CHANNEL_HELP
+            f"{label}s",
+            f"{name}.channels",
+            dict.fromkeys([*offered, *method.channels]).keys(),
+            method.channels,
+            help=about,
         )
         if channels and set(channels) != set(method.channels):
             method = replace(method, channels=tuple(channels))
@@ -105,9 +114,63 @@ def choose_channel() -> Channel:
     return controls.choice("Channel", "channel", CHANNELS, "gray", help=CHANNEL_HELP, width=160)
 
 
-def smoothing(owner: str, **options: Any) -> int:
+def _sources(kind: str) -> tuple[str, list[str]]:
+    """What a filtration can be of in this dataset, under its label."""
+    data = current_view().dataset
+    if kind == "cells":
+        return "Cell type", [*SOURCES[kind], *data.cell_types]
+    offered = [name for name in SOURCES[kind] if name != "mask" or MASK in data.side_inputs]
+    return "Shape" if kind == "shape" else "Channel", offered
+
+
+def choose_filtration() -> Recipe:
+    """One kind, of one channel, shape or set of cell types; with the range and scale that suit it."""
+    about = (
+        "What is filled in step by step: the stain itself, what stands out, "
+        "outlines, a shape, or discs about cells."
+    )
+    kind = controls.choice(
+        "Filtration",
+        "filtration",
+        {each: each.capitalize() for each in SOURCES},
+        also={"channel": None, "threshold": None, "bar": None},
+        help=about,
+        width=130,
+    )
+    label, offered = _sources(kind)
+    if kind == "cells":
+        types = (
+            controls.several(f"{label}s", "types", offered[1:], placeholder="All", width=200)
+            if offered[1:]
+            else []
+        )
+        source = "+".join(types) or offered[0]
+    else:
+        source = controls.choice(
+            label,
+            "channel",
+            offered,
+            usual_channel(kind),
+            help=CHANNEL_HELP if label == "Channel" else None,
+            width=150,
+        )
+    if kind == "intensity":
+        return Recipe((source,))
+    (usual,) = recipes_of(PRESETS[kind])
+    return Recipe(
+        (source,),
+        threshold_range=usual.threshold_range,
+        scales=usual.scales[:1],
+        lifespan=usual.lifespan,
+        filtration=usual.filtration,
+    )
+
+
+def smoothing(owner: str, default: int = 0, **options: Any) -> int:
     about = "Blur first, by this many pixels, to count larger structures."
-    return controls.slider("Smoothing", f"{owner}.smoothing", 0, MAX_SCALE, 0, help=about, **options)
+    return controls.slider(
+        "Smoothing", f"{owner}.smoothing", min(1, default), MAX_SCALE, default, help=about, **options
+    )
 
 
 def least_lifespan(current: int, owner: str) -> int:
@@ -120,7 +183,12 @@ def choose_backbone(method: Method, owner: str) -> Method:
         return method
     if len(method.parts) > 1 and not controls.toggle("Use a backbone", f"{owner}.use_backbone", True):
         return with_backbone(method, "none")
-    name = controls.typed_text("Backbone", f"{owner}.backbone", backbone.name, help="Any timm model.")
+    about = (
+        "Any timm model; uni, virchow, virchow2 or h-optimus-0; or embeddings, for the dataset's own table."
+    )
+    name = controls.typed_text("Backbone", f"{owner}.backbone", backbone.name, help=about)
+    if name.startswith(LOCAL) and name != backbone.name:
+        access.require_owner()  # it is a folder of the host
     return with_backbone(method, name, weights_file(owner) or backbone.checkpoint)
 
 
@@ -139,10 +207,18 @@ def weights_file(owner: str) -> str | None:
     return typed.strip() or None
 
 
+def applies(field: str, recipe: Recipe) -> bool:
+    if recipe.filtration == "cells":
+        return field not in ("size", "superlevel", "grid", "summary", "scales")
+    return field != "size" or recipe.filtration == "intensity"
+
+
 def _more(method: Method, owner: str) -> Method:
-    fields = _CHOICES if isinstance(method, Recipe) else ["distance"]
+    fields = (
+        [name for name in _CHOICES if applies(name, method)] if isinstance(method, Recipe) else ["distance"]
+    )
     changes = {field: field_choice(field, getattr(method, field), owner) for field in fields}
-    if isinstance(method, Recipe):
+    if isinstance(method, Recipe) and applies("scales", method):
         scales = controls.several(
             "Smoothing", f"{owner}.scales", sorted({0, 1, 2, 4, 8, *method.scales}), method.scales
         )

@@ -39,7 +39,10 @@ def show() -> None:
                 raise
             st.session_state.update(view=None, problem=problem)
         if entry.id == DEMO_ID:
-            st.caption(":orange-badge[Synthetic] Generated images, with no real tissue.")
+            st.caption(
+                ":orange-badge[Synthetic] Built to show topology: "
+                "the classes have the same stain and as many nuclei, arranged differently."
+            )
         cleaning.latest_decision(entry)
         job_panels.in_sidebar()
         if st.button("Copy link", icon=":material/link:", size="small"):

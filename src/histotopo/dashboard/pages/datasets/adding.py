@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
@@ -128,7 +129,7 @@ def _describe(source: Source) -> Source | None:
         bits = st.number_input("Bit depth", 8, 16, source.bits, placeholder="As the files state", help=about)
     if not clear:
         return None
-    source = _slide_options(replace(source, clinical=clinical, bits=bits))
+    source = _slide_options(_side_inputs(replace(source, clinical=clinical, bits=bits)))
     source = replace(
         source, labels=table, columns=named, pattern=pattern.strip() or None, folds=folds.strip() or None
     )
@@ -173,6 +174,24 @@ def _describe(source: Source) -> Source | None:
         ]
         score_panels.show_table(preview.dropna(axis=1, how="all").rename(columns=str.capitalize))
     return source
+
+
+def _side_inputs(source: Source) -> Source:
+    with st.expander("Masks, cells, scale and embeddings", expanded=any(vars(source.side_inputs).values())):
+        hints = {
+            "masks": "A folder. Only what is inside an image's mask counts.",
+            "cells": "A folder or a table: x, y and type, QuPath's detections, or label masks",
+            "embeddings": "A Parquet or CSV table with a row for each image",
+        }
+        paths: dict[str, Any] = {
+            name: st.text_input(name.capitalize(), getattr(source, name) or "", placeholder=hint).strip()
+            or None
+            for name, hint in hints.items()
+        }
+        microns = st.number_input(
+            "Microns a pixel", 0.05, 10.0, source.microns, 0.05, "%g", placeholder="Unknown"
+        )
+    return replace(source, microns=microns, **paths)
 
 
 def _slide_options(source: Source) -> Source:

@@ -17,7 +17,7 @@ from histotopo.dashboard.widgets.run_choice import choose_run, visible_runs
 from histotopo.dashboard.widgets.text import plain
 from histotopo.dashboard.widgets.view import View
 from histotopo.features.extraction import NotExtracted
-from histotopo.features.measures import features_in_words, place_of
+from histotopo.features.measures import place_of
 from histotopo.features.store import Features
 from histotopo.figures.curves import stretches_of
 from histotopo.figures.scores import along_curves_figure
@@ -59,13 +59,19 @@ def agreement(features: Features, left: Pane, right: Pane) -> None:
     """What the two images share on the channel in view, beside the dataset's if that is extracted."""
     sweep = left.persistence.filtration
     recipe = Recipe(
-        (sweep.channel,), superlevel=sweep.superlevel, scales=(sweep.scale,), resolution=256, scaling="area"
+        (sweep.channel,),
+        superlevel=sweep.superlevel,
+        scales=(sweep.scale,),
+        resolution=256,
+        scaling="area",
+        filtration=sweep.kind,
     )
     dataset = None
     with suppress(NotExtracted):
         dataset = features.sample(recipe, _ENOUGH_IMAGES).reshape(-1, 2, 256)
     words = agreement_in_words(left.curves_per_area, right.curves_per_area, dataset)
-    st.markdown(f"**On the {sweep.channel} channel.** {words}")
+    swept = f"the {sweep.channel} channel" if sweep.kind == "intensity" else plain(recipe.swept)
+    st.markdown(f"**On {swept}.** {words}")
 
 
 def chosen_bar(pane: Pane) -> Sequence[int] | None:
@@ -127,11 +133,12 @@ def reasons(view: View, pane: Pane, key: object) -> Evidence | None:
             address.change(
                 **changes,
                 evidence=False,
+                filtration=sweep.kind,
                 channel=sweep.channel,
                 threshold=grid_level(sweep.compute(sample), *place),
             )
 
-    stretches, names = stretches_of(method, run.widths), features_in_words(method, run.widths)
+    stretches, names = stretches_of(method, run.widths), run.feature_words
     figure = along_curves_figure(evidence.contributions, stretches, names, "Push toward that class", 280)
     clickable(
         figure,

@@ -9,7 +9,7 @@ function drawPane(state, pane, canvas) {
   context.translate(width / 2, height / 2);
   context.scale(scale, scale);
   context.translate(-image.width * (0.5 + state.x), -image.height * (0.5 + state.y));
-  context.imageSmoothingEnabled = scale < 1;
+  context.imageSmoothingEnabled = scale * image.width < image.tissue.width;
   context.imageSmoothingQuality = "low";
   context.drawImage(pane.evidence ?? image.tissue, 0, 0, image.width, image.height);
   if (!pane.evidence) context.drawImage(image.layer, 0, 0);
@@ -41,13 +41,14 @@ function drawCurves(state, canvas, threshold) {
 function draw(state, root) {
   state.due = false;
   const threshold = +root.querySelector("#threshold").value, alpha = +root.querySelector("#opacity").value;
-  root.querySelector("#level").textContent = threshold;
+  root.querySelector("#level").textContent = state.panes[0].radii?.[threshold] ?? threshold;
+  root.querySelector("#kind").textContent = state.panes[0].radii ? "Radius" : "Threshold";
   state.panes.forEach((pane, index) => {
     const figure = root.querySelectorAll("figure")[index], wanted = `${threshold} ${alpha}`;
     if (pane.image.painted !== wanted) [pane.image.found, pane.image.painted] = [paint(pane.image, threshold, alpha), wanted];
     figure.querySelector(".name").textContent = pane.name;
     pane.image.found.forEach((count, dimension) => {
-      figure.querySelector(`.b${dimension}`).textContent = count.toLocaleString("en");
+      figure.querySelector(`.b${dimension}`).textContent = (pane.drawn_roughly ? pane.curves[dimension][threshold] : count).toLocaleString("en");
     });
     drawPane(state, pane, figure.querySelector("canvas"));
   });

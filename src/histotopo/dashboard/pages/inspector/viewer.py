@@ -16,6 +16,7 @@ from histotopo.figures.pictures import under_evidence
 from histotopo.images.thumbnail import BOX_COLOUR, data_url, png, thumbnail
 from histotopo.models.evidence import Evidence
 from histotopo.topology.outlines import bar_regions
+from histotopo.topology.sweeps import region_of
 from histotopo.topology.vectors import UNIT_AREA
 
 MAX_PIXELS = 16_000_000
@@ -44,9 +45,13 @@ class Pane:
 
     @cached_property
     def data(self) -> dict[str, Any]:
+        found = self.persistence
+        tissue = region_of(found.sample, found.filtration).rgb
         return {
             "name": self.caption,
-            "tissue": data_url(thumbnail(self.pixels, max(self.pixels.shape))),
+            "tissue": data_url(thumbnail(tissue, max(tissue.shape))),
+            "radii": found.unit and [f"{each:g} {found.unit}" for each in found.on_axis(np.arange(256))],
+            "drawn_roughly": found.filtration.kind == "cells",  # so the counts are not those of its pixels
             "channel": data_url(png(self.persistence.image)),
             "curves": self.persistence.curves.tolist(),
         }
@@ -78,7 +83,7 @@ def show(panes: Sequence[Pane], bar: Sequence[int] | None, evidence: Evidence | 
         else state.threshold
     )
     sent = [pane.data for pane in panes]
-    if bar:
+    if bar and not sent[0]["drawn_roughly"]:
         sent[0] = sent[0] | {"outline": panes[0].outline(bar)}
     if evidence:
         tinted = under_evidence(panes[0].pixels, evidence.map)

@@ -76,7 +76,11 @@ def against_the_rest(shown: Map, method: Method, within: np.ndarray) -> None:
     sides = shown.rows.assign(label=np.where(within, "in the lasso", "the rest"))
     colours = {"in the lasso": ACCENT, "the rest": NEUTRAL}
     figure = bands_figure(
-        class_bands(values, sides, list(colours), noun=patient_noun(sides)), recipe, colours, height=300
+        class_bands(values, sides, list(colours), noun=patient_noun(sides)),
+        recipe,
+        colours,
+        height=300,
+        in_microns=shown.features.dataset.in_microns,
     )
     chart(
         figure,

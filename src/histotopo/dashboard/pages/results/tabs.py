@@ -15,10 +15,10 @@ from histotopo.dashboard.widgets.needs import cached_features
 from histotopo.dashboard.widgets.text import plain, shown_errors
 from histotopo.dashboard.widgets.view import View, open_view
 from histotopo.datasets.patients import patient_noun
+from histotopo.datasets.side_inputs import OPTIONS
 from histotopo.errors import InputError
 from histotopo.evaluation.classification import TITLES, difference, matrix_scores
 from histotopo.evaluation.scores import ModelScores, model_titles
-from histotopo.features.measures import features_in_words
 from histotopo.figures.curves import stretches_of
 from histotopo.figures.scores import along_curves_figure, loss_figure, tradeoff_figure
 from histotopo.figures.style import NEUTRAL, Colours, colours_for
@@ -28,7 +28,7 @@ from histotopo.images.thumbnail import thumbnail
 from histotopo.jobs.requests import controls_job
 from histotopo.models.predicting import CANNOT_CHECK, joined, predict_samples
 from histotopo.models.run import Run
-from histotopo.topology.sample import Sample
+from histotopo.topology.sample import MICRONS, Sample
 from histotopo.words import number, plural, span
 from histotopo.workspace.registry import Entry
 
@@ -138,7 +138,7 @@ def tradeoffs(shown: Shown) -> None:
 
 def _along_curves(run: Run, values: np.ndarray, title: str, key: str, reading: str) -> None:
     method = run.settings.method
-    names = features_in_words(method, run.widths)
+    names = run.feature_words
     left, right = st.columns([2, 1])
     with left:
         chart(along_curves_figure(values, stretches_of(method, run.widths), names, title, 330), key, reading)
@@ -224,6 +224,14 @@ def other_runs(shown: Shown, runs: list[Run]) -> None:
 
 def new_images(shown: Shown) -> None:
     run = shown.run
+    if needed := [OPTIONS[name] for name in run.side_inputs if name != "microns"] or (
+        run.settings.unit != "image" and [f"whole {run.settings.unit}s"]
+    ):
+        st.info(
+            f"This run needs {' and '.join(needed)}. Add those as a dataset, "
+            "and score it under Another cohort."
+        )
+        return
     left, right = st.columns([3, 2], gap="medium")
     label = f"Up to {_MOST_UPLOADS} images of your own. They are not stored."
     files = left.file_uploader(label, SUFFIXES, accept_multiple_files=True, max_upload_size=MAX_UPLOAD_MB)
@@ -231,6 +239,9 @@ def new_images(shown: Shown) -> None:
         threshold, target = decision(shown.scores)
         anyway = run.familiar is not None and controls.toggle(
             "Name a class for unfamiliar images too", "anyway"
+        )
+        microns = "microns" in run.side_inputs and st.number_input(
+            "Microns a pixel", 0.05, 10.0, run.selection.source.microns or MICRONS
         )
     if run.familiar is None:
         st.caption(CANNOT_CHECK)
@@ -242,6 +253,7 @@ def new_images(shown: Shown) -> None:
         with shown_errors():
             if (key := (run.id, file.file_id)) not in earlier:
                 sample = Sample(decode_upload(file.getvalue(), file.name, run.selection.source.bits))
+                sample = Sample(sample.rgb, {"microns": microns} if microns else {})
                 earlier[key] = thumbnail(sample.rgb), predict_samples(run, [file.name], [sample])
             kept[key] = earlier[key]
     if not kept:
