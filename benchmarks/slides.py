@@ -133,9 +133,9 @@ def small_tumours(kather: Path, scratch: Path) -> None:
         shutil.rmtree(root := scratch / f"cohort-{seed}", ignore_errors=True)
         tumours = cohort(half, root, 60, seed)
         cohorts.append((ht.open_dataset(root, whole_slides=True, size=150, unit="slide"), tumours))
-    for model, recipe in (("auto", None), ("topoc-1", None)):
+    for model in ("auto", "topoc-1"):
         for (own, _), (other, tumours) in (cohorts, cohorts[::-1]):
-            run, hits = ht.train(own, model, recipe, backbone="none"), []
+            run, hits = ht.train(own, model, backbone="none"), []
             for name in [name for name, each in tumours.items() if each.any()]:
                 top = run_heat(run, other.select(where=f"slide={name}"), "tumour").tiles.nlargest(5, "value")
                 hits += tumours[name][top["y"] // 150 * 10 + top["x"] // 150].tolist()

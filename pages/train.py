@@ -16,9 +16,10 @@ st.title("Train")
 view = current_view()
 main, side = controls.main_and_side()
 chosen: dict[str, Any] = {}
+of_images = view.selection.unit == "image"
 
 with main:
-    model = controls.switch("Model", "model", MODELS)
+    model = controls.switch("Model", "model", MODELS, None if of_images else "auto")
     st.caption(ABOUT[model])
     with st.container(horizontal=True):
         split = controls.split_choice(view.dataset.table, width=220)
@@ -38,7 +39,7 @@ with main:
             chosen["positive"] = choose_positive(view.dataset.classes, width=170)
 with side:
     method = (
-        recipe_controls.choose_backbone(AUTO, "auto")
+        recipe_controls.choose_backbone(AUTO, "auto", of_images)
         if model == "auto"
         else recipe_controls.choose_recipe("topoc")
     )

@@ -8,7 +8,9 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from histotopo.features.presets import THIR, all_methods, get_method
+from histotopo import open_dataset
+from histotopo.features.extraction import extract
+from histotopo.features.presets import THIR, TOPOC, all_methods, get_method
 from histotopo.jobs.requests import training_job
 from histotopo.models.settings import Training
 from histotopo.workspace.registry import Selection, Source
@@ -149,3 +151,22 @@ def test_a_dialog_stays_open_when_a_job_ends_behind_it(chromium, server, cohort,
     finally:
         with contextlib.suppress(psutil.NoSuchProcess):
             worker.kill()
+
+
+def test_large_maps_are_drawn_and_lassoed(chromium, home, tmp_path):
+    """Past 1,500 points the map is drawn with WebGL, and past 50,000 it is a sample."""
+    for name, count in (("few", 1600), ("many", 48_500)):
+        (folder := tmp_path / "tiles" / name).mkdir(parents=True)
+        for number in range(count):
+            if number < 100:
+                save(folder / f"{number}.bmp", texture(number, 0.7 + (name == "few"), (12, 12)))
+            else:  # a link is quick to make, and its picture is measured only once
+                (folder / f"{number}.bmp").hardlink_to(folder / f"{number % 100}.bmp")
+    extract(open_dataset(tmp_path / "tiles"), [TOPOC])
+    with serve(home, tmp_path / "tiles") as server:
+        for only, points in (("&only=label%3Dfew", 1600), ("", 50_000)):
+            with Tab(chromium, f"{server.url}/map?layout=PCA{only}") as tab:
+                assert sum(count for _, count in tab.traces()) == points
+                assert tab.chart().evaluate("c => c._fullData[0].type") == "scattergl"
+                tab.drag((-0.02, -0.02), (-0.02, 1.02), (1.02, 1.02), (1.02, -0.02), (-0.02, -0.02))
+                tab.sees(f"{points:,} images in the lasso")

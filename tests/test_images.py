@@ -132,6 +132,6 @@ def test_a_file_is_read_as_what_it_is_whatever_its_name(tmp_path):
 
 def test_a_mask_is_never_ignored():
     masked = np.ma.masked_greater(RGB[..., 0], 150)
-    for work in (betti_curves, lambda image: BettiFeatures().transform([image])):
-        with pytest.raises(InputError, match="mask"):
-            work(masked)
+    with pytest.raises(InputError, match="mask"):
+        betti_curves(masked)
+    assert np.diff(BettiFeatures().transform([masked, masked.data]), axis=0).any()

@@ -10,7 +10,7 @@ from histotopo.features.given_images import sample_of
 from histotopo.features.presets import ROBUST
 from histotopo.features.store import Features, load_features
 from histotopo.models import boosting
-from histotopo.models.predicting import contributions, predict
+from histotopo.models.predicting import predict
 from histotopo.models.run_store import open_run
 from histotopo.models.settings import Training
 from histotopo.models.trial import Trial
@@ -97,8 +97,8 @@ def test_a_datasets_own_images_go_to_the_model_that_did_not_see_them(tmp_path):
 
 def test_contributions_explain_the_prediction(cohort):
     model, image = open_run(run_json("train", cohort)["run"]), sample_of(next(cohort.rglob("*.png")))
-    probability = (predicted := predict(model, [image])).probabilities.max()
-    assert contributions(model, image, predicted).sum() == pytest.approx(
+    probability = predict(model, [image]).probabilities.max()
+    assert model.explain(image).contributions.sum() == pytest.approx(
         np.log(probability / (1 - probability)), abs=0.2
     )
 

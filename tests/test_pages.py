@@ -7,10 +7,13 @@ import shutil
 import numpy as np
 import pytest
 
-from histotopo import betti_curves
+from histotopo import betti_curves, train
 from histotopo.images.decode import read_image
+from histotopo.workspace.registry import Source, add_entry
 from tests.browser import Tab, serve
 from tests.samples import save, texture, write_cohort, write_slide
+from tests.test_knowing import other_cohort
+from tests.test_slides import write_slides
 
 
 @pytest.fixture(scope="module")
@@ -200,3 +203,47 @@ def test_an_edited_link_gives_a_working_page(chromium, site, page):
     with Tab(chromium, f"{site.url}/{page}?dataset=cohort&{query}") as tab:
         assert not tab.page.get_by_test_id("stAlertContentError").count()
         assert page == "compare" or (tab.traces() and "in this link" in tab.text)
+
+
+def test_a_study_is_done_without_code(chromium, site, tmp_path):
+    other = other_cohort(tmp_path / "second", ("big", "fine"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HISTOTOPO_HOME", str(site.home))
+        add_entry(Source(str(other)))
+    with Tab(chromium, f"{site.url}/?dataset=cohort") as tab:
+        lead = re.search(r"The classes differ \(p = .*", tab.text)[0]
+        assert tab.chart().evaluate("c => c._fullLayout.shapes.length") and "Exploratory" not in tab.text
+        tab.nudge("Resolution")
+        assert lead in tab.text and "Exploratory" in tab.text
+        tab.open(f"{site.url}/results?dataset=cohort&result=Another+cohort&cohort=second")
+        tab.sees("the best control")
+        tab.choose("Its classes", "big is coarse")
+        tab.click("Score")
+        tab.sees("On this cohort")
+        tab.press("Methods")
+        (file := tmp_path / "sent.histotopo").write_bytes(tab.download("Export the run"))
+        tab.go("Train")
+        tab.click("Import a run")
+        tab.upload(file)
+        tab.press("Import")
+        tab.sees("Score the frozen run on")
+        assert "imported" in tab.page.get_by_role("combobox", name="Run", exact=True).input_value()
+
+
+def test_from_a_slides_cell_to_the_tissue_that_decided(chromium, site, tmp_path, monkeypatch):
+    monkeypatch.setenv("HISTOTOPO_HOME", str(site.home))
+    data = write_slides(tmp_path / "whole")
+    add_entry(data.selection.source)
+    trained = train(data, "auto", "topoc")
+    with Tab(chromium, f"{site.url}/results?dataset=whole&run={trained.id}&cell=1_1&patches=true") as tab:
+        tab.page.get_by_role("link", name="Slide", exact=True).first.click()
+        tab.sees("The highest tiles decided for tumour")
+        tab.click("Zoom in", nth=-1)
+        assert re.search(r"_x(0|64)_y64", tab.parameters["tile"])
+        before = tab.parameters["field"]
+        tab.page.locator("#in").click()
+        tab.page.locator("#slide[data-sharp=true]").wait_for()
+        tab.settle()
+        assert tab.parameters["field"] != before and int(tab.page.locator(".b0").inner_text()) > 0
+        tab.travel(-1)
+        assert tab.parameters["field"] == before

@@ -18,7 +18,7 @@ from histotopo.datasets.selection import Source
 from histotopo.datasets.slide_folder import SLIDES, is_slide, list_files
 from histotopo.errors import InputError
 from histotopo.features.methods import with_backbone
-from histotopo.features.presets import get_method
+from histotopo.features.presets import AUTO, get_method
 from histotopo.models import run_store, training
 from histotopo.models.predicting import Predicted, joined, predict
 from histotopo.models.run import Run
@@ -30,7 +30,7 @@ from histotopo.watching import watched
 
 def train(
     data: Dataset,
-    model: str | Training = "topoc-1",
+    model: str | Training | None = None,
     recipe: str | Method | None = None,
     *,
     backbone: str | None = None,
@@ -46,6 +46,7 @@ def train(
     ----------
     data : Dataset
     model : {"topoc-1", "topoc-cnn", "auto"}
+        The default is "topoc-1"; or where the unit is the slide or the patient, "auto" without a backbone.
     recipe : str or Recipe, optional
         The default is "auto" for the model of that name, and otherwise "topoc".
     backbone : str, optional
@@ -73,7 +74,10 @@ def train(
     >>> ht.train(data, "auto", backbone="none").scores.basis.description
     'patients held out, 5 folds'
     """
-    if not isinstance(model, Training):
+    data = as_dataset(data)
+    if model is None and data.selection.unit != "image":
+        model, recipe = "auto", recipe or with_backbone(AUTO, None if backbone or weights else "none")
+    if not isinstance(model := model or "topoc-1", Training):
         model, checkpoint = model.lower(), None if weights is None else os.fspath(weights)
         method = get_method(recipe or ("auto" if model == "auto" else "topoc"))
         if model == "topoc-cnn":
@@ -87,7 +91,7 @@ def train(
             )
         model = Training(model, method, **settings)
     with watched(progress) as report:
-        return training.train(as_dataset(data), model, name, report)
+        return training.train(data, model, name, report)
 
 
 def open_run(run: PathLike) -> Run:

@@ -29,7 +29,10 @@ def train(
     dataset: o.DatasetArgument,
     data: o.DatasetOptions,
     recipe: o.RecipeOptions,
-    model: Annotated[str, Option(help="topoc-1, topoc-cnn or auto.")] = "topoc-1",
+    model: Annotated[
+        str | None,
+        Option(help="topoc-1, topoc-cnn or auto. Default: topoc-1; with --unit, auto without a backbone."),
+    ] = None,
     split: o.Split = None,
     features: Annotated[
         int, Option(help="topoc-1: how many of the best to keep. The paper tries 50 to 400.")
@@ -48,8 +51,15 @@ def train(
     from histotopo.api.training import train
     from histotopo.features.extraction import as_read
 
+    if model is None and data.unit != "image":
+        model, recipe = (
+            "auto",
+            replace(
+                recipe, backbone=recipe.backbone or (None if recipe.preset or recipe.weights else "none")
+            ),
+        )
     method = replace(recipe, backbone=None, weights=None, backbone_options=None).method(
-        "auto" if model.lower() == "auto" else "topoc"
+        "auto" if str(model).lower() == "auto" else "topoc"
     )
     settings = {"split": split, "seed": seed, "features": features, "branch": branch, "epochs": epochs}
     settings |= {"positive": positive, "backbone": recipe.backbone, "weights": recipe.weights, "name": name}

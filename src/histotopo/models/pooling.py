@@ -15,11 +15,11 @@ from histotopo.features.scaling import Scaling
 from histotopo.models.settings import Details, Examples, Fitted, Inputs, OnLoss, Training
 from histotopo.models.trial import learner
 from histotopo.progress import cores
+from histotopo.topology.recipe import Recipe
 
 KINDS = (4, 8, 16, 32)  # several groupings side by side, so that no one border between kinds decides
 _MOST_TILES = 12_000  # that the kinds are fitted on
 _DIRECTIONS = 24
-_STEP = 0.1  # of a unit, by which a tile's share is raised to see what it does
 
 
 def at_once(rows: int) -> int:
@@ -32,12 +32,19 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
 
     rng, bags = np.random.default_rng(settings.seed), examples.inputs.bags
     sample = np.vstack([bag[rng.permutation(len(bag))[: -(-_MOST_TILES // len(bags))]] for bag in bags])
-    scaling = Scaling.fit(sample, examples.inputs.widths).weighted(
+    # Plain counts are lopsided, and their few large values would take most of the kinds.
+    counted = [isinstance(block, Recipe) and block.scaling != "sqrt" for _, block, _ in settings.method.parts]
+    roots = np.repeat(counted, examples.inputs.widths)
+    scaling = Scaling.fit(_rooted(sample, roots), examples.inputs.widths).weighted(
         [part.weight for part in settings.method.parts]
     )
-    scaled = scaling(sample)
+    scaled = scaling(_rooted(sample, roots))
     axes = np.linalg.eigh(scaled.T @ scaled)[1][:, -_DIRECTIONS:]
-    kinds = {"centre": scaling.centre, "axes": np.ascontiguousarray(scaling.factor[:, None] * axes)}
+    kinds = {
+        "roots": roots,
+        "centre": scaling.centre,
+        "axes": np.ascontiguousarray(scaling.factor[:, None] * axes),
+    }
     points = np.unique(_placed(kinds, sample), axis=0)
     with threadpool_limits(1, "openmp"):
         for index, count in enumerate(KINDS):
@@ -55,20 +62,29 @@ def predict(model: bytes, inputs: Inputs, settings: Training) -> np.ndarray:
 
 
 def tile_evidence(model: bytes, bag: np.ndarray, settings: Training, classes: int) -> np.ndarray:
-    """(tiles, classes): the log-odds that a unit would gain, were a tenth more of it like that tile."""
+    """(tiles, classes): the log-odds that the unit would lose without the tiles of that tile's kind.
+
+    It is the mean over the groupings.
+    """
     kinds, margins = safetensors.numpy.load(model), learner(_inner(settings)).margins
     members = _memberships(kinds, bag)
-    rows = np.sqrt(np.vstack([(1 - _STEP) * members.mean(axis=0) + _STEP * members, members.mean(axis=0)]))
+    counts = members.sum(axis=0)
+    others = (counts - members.T @ members) / (len(bag) - counts).clip(1)[:, None]
+    rows = np.sqrt(np.vstack([others, counts / len(bag)]))
     found = np.transpose([margins(kinds["model"].tobytes(), rows, target) for target in range(classes)])
-    return found[:-1] - found[-1]
+    return members @ (found[-1] - found[:-1]) / len(KINDS)
 
 
 def _inner(settings: Training) -> Training:
     return replace(settings, unit="image", method=TOPOC)  # any recipe of one block
 
 
+def _rooted(tiles: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    return np.sqrt(tiles, out=tiles.copy(), where=roots)
+
+
 def _placed(kinds: dict[str, Any], tiles: np.ndarray) -> np.ndarray:
-    return ((tiles - kinds["centre"]) @ kinds["axes"]).astype(np.float32)
+    return ((_rooted(tiles, kinds["roots"]) - kinds["centre"]) @ kinds["axes"]).astype(np.float32)
 
 
 def _memberships(kinds: dict[str, Any], tiles: np.ndarray) -> np.ndarray:

@@ -86,6 +86,8 @@ class Training:
         recipe = describe(self.method)
         title = MODELS[self.model] + detail.get(self.model, "")
         title += "" if self.unit == "image" else f", by {self.unit}"
+        if self.model == "auto" and recipe.startswith("auto "):
+            return title + recipe.removeprefix("auto")
         return title if recipe in ("topoc", "auto") else f"{title}, {recipe}"
 
     def pinned(self) -> Self:

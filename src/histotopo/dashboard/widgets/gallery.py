@@ -62,13 +62,9 @@ def tiles(view: View, rows: pd.DataFrame) -> list[Tile]:
     for row, jpeg in zip(records, thumbnails(rows), strict=True):
         notes = [] if pd.isna(row["patient"]) else [patient_title(row["patient"], view.dataset.table)]
         if "images" in row:
-            notes.append(
-                " · ".join(
-                    each
-                    for each in (row.get("slide"), plural(row["images"], "image"))
-                    if isinstance(each, str)
-                )
-            )
+            if isinstance(slide := row.get("slide"), str) and slide != row["patient"]:
+                notes.append(slide)
+            notes.append(f"one of {plural(row['images'], 'image')}")
         elif row.get("named") or not notes:
             notes.append(_short_name(row))
         if jpeg and "side" in row:
@@ -101,7 +97,7 @@ def leading_to(view: View, name: str) -> dict[str, Any]:
     return address.NO_IMAGE | view.in_links | {"image": name}
 
 
-def _inside(view: View, row: pd.Series) -> tuple[str, str, dict[str, Any]] | None:
+def inside_of(view: View, row: pd.Series) -> tuple[str, str, dict[str, Any]] | None:
     """For a slide or a patient: the page that shows its images, the link's label, and the changes."""
     if "images" not in row:
         return None
@@ -131,7 +127,7 @@ def grid(
             if action:
                 action(rows.iloc[index], f"{key}-{index}")
             else:
-                links(leading_to(view, tile.name), f"{key}-{index}", inside=_inside(view, rows.iloc[index]))
+                links(leading_to(view, tile.name), f"{key}-{index}", inside=inside_of(view, rows.iloc[index]))
     return shown
 
 

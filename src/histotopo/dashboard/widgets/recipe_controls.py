@@ -15,7 +15,16 @@ from histotopo.features.methods import altered, backbone_of, recipes_of, tuned, 
 from histotopo.features.presets import ABOUT, PRESETS, THIR, all_methods, delete_method, save_method
 from histotopo.figures.style import DIMENSIONS
 from histotopo.topology.blocks import Method
-from histotopo.topology.recipe import CHANNELS, MAX_SCALE, SOURCES, Channel, Recipe, usual_channel
+from histotopo.topology.recipe import (
+    CHANNELS,
+    LEVELS_PER_PIXEL,
+    MAX_SCALE,
+    MIDDLE,
+    SOURCES,
+    Channel,
+    Recipe,
+    usual_channel,
+)
 from histotopo.topology.sample import MASK
 
 CHANNEL_HELP = (
@@ -88,7 +97,13 @@ def sampling(recipe: Recipe, owner: str) -> dict[str, Any]:
     """Resolution and threshold range, which need no image to be read."""
     most, about = max(256, recipe.resolution), "Thresholds per curve."
     resolution = controls.slider("Resolution", f"{owner}.resolution", 2, most, recipe.resolution, help=about)
-    ends = controls.slider("Threshold range", f"{owner}.range", 0, 255, recipe.threshold_range)
+    steps = LEVELS_PER_PIXEL.get(recipe.filtration)
+    about = f"In steps of 1/{steps} of a pixel." + (
+        f" The outline is at {MIDDLE}." if recipe.filtration == "shape" else ""
+    )
+    ends = controls.slider(
+        "Threshold range", f"{owner}.range", 0, 255, recipe.threshold_range, help=about if steps else None
+    )
     return {"resolution": resolution, "threshold_range": usable_range(*ends)}
 
 
@@ -162,6 +177,7 @@ def choose_filtration() -> Recipe:
         threshold_range=usual.threshold_range,
         scales=usual.scales[:1],
         lifespan=usual.lifespan,
+        trim=True,
         filtration=usual.filtration,
     )
 
@@ -178,10 +194,10 @@ def least_lifespan(current: int, owner: str) -> int:
     return controls.slider("Least lifespan", f"{owner}.lifespan", 1, max(100, current), current, help=about)
 
 
-def choose_backbone(method: Method, owner: str) -> Method:
+def choose_backbone(method: Method, owner: str, usually: bool = True) -> Method:
     if (backbone := backbone_of(method)) is None:
         return method
-    if len(method.parts) > 1 and not controls.toggle("Use a backbone", f"{owner}.use_backbone", True):
+    if len(method.parts) > 1 and not controls.toggle("Use a backbone", f"{owner}.use_backbone", usually):
         return with_backbone(method, "none")
     about = (
         "Any timm model; uni, virchow, virchow2 or h-optimus-0; or embeddings, for the dataset's own table."

@@ -35,7 +35,8 @@ function drawCurves(state, canvas, threshold) {
   context.fillStyle = ink;
   context.fillRect(x(threshold) - 0.5, 0, 1, height);
   context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
-  context.fillText(`Count, 0 to ${most.toLocaleString("en")}`, MARGIN, 12);
+  context.textAlign = state.panes[0].drawn_roughly ? "right" : "left";
+  context.fillText(`Count, 0 to ${most.toLocaleString("en")}`, state.panes[0].drawn_roughly ? width - MARGIN : MARGIN, 12);
 }
 
 function draw(state, root) {

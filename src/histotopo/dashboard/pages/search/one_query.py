@@ -46,6 +46,7 @@ def of_image(view: View, features: Features, method: Method, k: int, same_patien
         tiles = [show_query(view, features, query, on="search")]
     with found:
         whose = f"other {patient_noun(features.table)}s' images" if matches.patient_left_out else "images"
+        whose = whose if features.unit == "image" else f"other {features.unit}s"
         among = f"of {matches.candidates:,} {whose}"
         st.markdown(f"**Nearest** {among}{_vote(matches)}")
         channels = [channel for recipe in recipes_of(method) for channel in recipe.channels]
@@ -63,7 +64,7 @@ def of_image(view: View, features: Features, method: Method, k: int, same_patien
         f"the closer the curves, the smaller the distance. {RED_OUTLINE}"
     )
     chart(similar.plot(view.colours, height=270), "curves", reading)
-    if "slide" in features.dataset.columns:
+    if "slide" in features.dataset.columns and features.unit == "image":
         st.markdown("**Slides**, by their nearest tiles")
         score_panels.show_table(similar.slides().rename(columns=str.capitalize))
     own = features.table.iloc[[] if query.row is None else [query.row]]
@@ -166,7 +167,7 @@ def _results(
         if corner:
             image["box"] = int(row["left"] + row["side"] // 2), int(row["top"] + row["side"] // 2)
             pair["crop"] = tuple(map(int, (row["side"], *corner, row["left"], row["top"])))
-        gallery.links(image, key, why=pair)
+        gallery.links(image, key, why=None if "images" in row else pair, inside=gallery.inside_of(view, row))
 
     wrong = query.mismatches(results["label"])
     notes = [

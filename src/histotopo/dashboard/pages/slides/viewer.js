@@ -65,11 +65,6 @@ function draw(state, root) {
   canvas.dataset.sharp = !state.moved && String(field?.view) === String(view.map(Math.round));
 }
 
-function whole(state, canvas) {
-  const [x, y, width, height] = state.data.heat.box;
-  return [x + width / 2, y + height / 2, 1.06 * Math.max(width, (height * canvas.clientWidth) / canvas.clientHeight)];
-}
-
 function listen(state, root) {
   const canvas = root.querySelector("#slide"), slider = root.querySelector("#threshold");
   const tell = (more = {}) => {
@@ -104,7 +99,7 @@ function listen(state, root) {
   canvas.onpointerup = (event) => tell(state.dragged < 4 ? { click: under(event) } : {});
   root.querySelector("#in").onclick = () => zoom(0.5);
   root.querySelector("#out").onclick = () => zoom(2);
-  root.querySelector("#fit").onclick = () => state.move(whole(state, canvas));
+  root.querySelector("#fit").onclick = () => state.move(state.data.whole);
   slider.oninput = state.redraw;
   slider.onchange = () => tell({ threshold: +slider.value });
   new ResizeObserver(state.redraw).observe(canvas);
@@ -129,7 +124,7 @@ export default async function ({ data, parentElement: root, setTriggerValue }) {
   // A view that this canvas did not ask for comes from a link, a button or Back.
   const echo = state.told.indexOf(String(data.view));
   if (echo >= 0) state.told = state.told.slice(echo);
-  else Object.assign(state, { view: data.view ?? whole(state, root.querySelector("#slide")), told: [] });
+  else Object.assign(state, { view: data.view, told: [] });
   if (state.threshold !== data.threshold) root.querySelector("#threshold").value = state.threshold = data.threshold;
   for (const name of ["title", "low", "high"]) root.querySelector(`#${name}`).textContent = data.heat[name];
   root.querySelector("#ramp").style.background = `linear-gradient(to right, ${data.heat.colours})`;

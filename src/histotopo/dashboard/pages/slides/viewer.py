@@ -30,7 +30,7 @@ from histotopo.topology.channels import smoothed_channel
 from histotopo.topology.recipe import Channel
 from histotopo.topology.sample import Sample
 
-_USUAL_SIZE, _MOST_SIDE = (700, 470), 2400  # of the canvas
+_USUAL_SIZE, _MOST_SIDE = (620, 500), 2400  # of the canvas
 _MOST_SWEPT = 1_500_000  # pixels, at the tiles' scale, on which patches and holes are drawn
 _MOST_PASTED = 150  # tiles
 
@@ -101,6 +101,12 @@ class Scene:
             },
         }
 
+    @property
+    def whole(self) -> tuple[int, ...]:
+        """The view that holds every tile."""
+        x, y, width, height = self.data["heat"]["box"]
+        return x + width // 2, y + height // 2, round(1.06 * max(width, 1.35 * height))
+
     def field(
         self, view: tuple[int, ...], canvas: tuple[int, int], channel: Channel | None
     ) -> dict[str, Any] | None:
@@ -164,7 +170,7 @@ def show(scene: Scene, outlined: Mapping[str, str], channel: Channel | None) -> 
             address.change(**changes)
 
     state, square = address.current(), span * np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
-    view = state.field if state.field and len(state.field) == 3 and state.field[2] > 0 else None
+    view = state.field if state.field and len(state.field) == 3 and state.field[2] > 0 else scene.whole
     marks = [
         [colour, (place + square).tolist()]
         for name, colour in outlined.items()
@@ -172,7 +178,8 @@ def show(scene: Scene, outlined: Mapping[str, str], channel: Channel | None) -> 
     ]
     data = scene.data | {
         "view": view,
-        "field": view and scene.field(view, st.session_state.get("canvas", _USUAL_SIZE), channel),
+        "whole": scene.whole,
+        "field": scene.field(view, st.session_state.get("canvas", _USUAL_SIZE), channel),
         "threshold": 100 if state.threshold is None else state.threshold,
         "outlines": scene.data["outlines"] + marks,
     }
