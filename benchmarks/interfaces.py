@@ -12,26 +12,21 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from histotopo.models.results import trained
 
+import histotopo as ht
 from benchmarks.measure import grown, process, report, side_by_side, use_workspace
-from histotopo import open_dataset
-from histotopo.evaluation.splits import make_split
+from histotopo import Run, open_dataset
 from histotopo.features.bands import class_bands
 from histotopo.features.extraction import extract
 from histotopo.features.presets import PRESETS, THIR, TOPOC, USUAL
 from histotopo.features.store import load_features
 from histotopo.images.decode import read_image
 from histotopo.jobs.job import running_jobs
-from histotopo.models.run_store import Run, delete_run, list_runs
-from histotopo.models.settings import Training
-from histotopo.models.training import train
-from histotopo.search.evaluate import evaluate_search
+from histotopo.models.run_store import delete_run, list_runs
 from histotopo.search.layout import pca_layout
 from histotopo.search.query import query_from_row, search
 from histotopo.storage.cache import clear_cache
 from histotopo.studies.audit import audit
-from histotopo.workspace.registry import Selection, Source
 from tests.browser import Tab, launch, serve
 from tests.samples import save
 
@@ -139,9 +134,9 @@ def first_work(root: Path) -> tuple[dict[tuple[str, str], str], Run]:
         ("CLI", "`train --model auto`, with the controls"): f"{command('train', root, *model):.1f} s",
     }
     features, other = load_features(open_dataset(root), TOPOC), PRESETS["topoc-code"]
-    split, selection = make_split(features.table), Selection(Source(str(root)))
-    found["Python", "`evaluate_search`"] = once(lambda: evaluate_search(features, other, split))
-    found["Python", "`train`, the same model"] = once(lambda: train(selection, Training("auto", other)))
+    data = features.dataset
+    found["Python", "`evaluate`, with the controls"] = once(lambda: ht.evaluate(data, other))
+    found["Python", "`train`, the same model"] = once(lambda: ht.train(data, "auto", other))
     found["Python", "`audit`"] = once(lambda: audit(features))
     return found, list_runs()[0][0]
 
@@ -214,7 +209,7 @@ def in_python(root: Path, run: Run) -> dict[str, str]:
     curve, classes, predictions = (
         replace(TOPOC, channels=("gray",), dimensions=(0,)),
         features.dataset.classes,
-        trained(run).predictions,
+        run.scores.predictions,
     )
     works = {
         "`open_dataset`": lambda: open_dataset(root),

@@ -7,8 +7,11 @@ import sys
 
 import pytest
 
+from histotopo.workspace.registry import add_entry
 from tests.samples import run, write_slide
 from tests.test_install import ROOT
+from tests.test_knowing import other_cohort
+from tests.test_slides import write_slides
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -19,7 +22,7 @@ def blocks(page, language):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if "histotopo " in "".join(blocks(page, "sh"))],
+    [page for page in PAGES if "histotopo " in "".join(blocks(page, "sh") + blocks(page, "python"))],
     ids=lambda page: page.name,
 )
 def test_examples(page, cohort, tmp_path, monkeypatch):
@@ -30,8 +33,11 @@ def test_examples(page, cohort, tmp_path, monkeypatch):
     names = {
         "DATASET": str(cohort),
         "IMAGE": next(cohort.rglob("*.png")),
+        "OTHER": other_cohort(tmp_path / "other", ("coarse", "fine")),
         "SLIDE": write_slide(tmp_path / "s.png"),
     }
+    if page.name == "slides.md":
+        names["SLIDES"] = add_entry(write_slides(tmp_path / "whole").selection.source).name
     for line in "".join(blocks(page, "sh")).splitlines():
         if line.startswith("histotopo ") and not line.startswith("histotopo serve"):
             assert run(*(names.get(word, word) for word in shlex.split(line)[1:]))
@@ -40,8 +46,10 @@ def test_examples(page, cohort, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    targets = re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        assert (target := page.parent / file if file else page).exists()
+        if heading:
+            assert re.search(rf"(?im)^#+ {heading.replace('-', '[ -]')}$", target.read_text("utf-8"))
 
 
 def test_the_benchmarks_that_the_manual_names_can_be_imported():

@@ -238,7 +238,7 @@ def test_from_a_slides_cell_to_the_tissue_that_decided(chromium, site, tmp_path,
     with Tab(chromium, f"{site.url}/results?dataset=whole&run={trained.id}&cell=1_1&patches=true") as tab:
         tab.page.get_by_role("link", name="Slide", exact=True).first.click()
         tab.sees("The highest tiles decided for tumour")
-        tab.click("Zoom in", nth=-1)
+        tab.press("Zoom in")
         assert re.search(r"_x(0|64)_y64", tab.parameters["tile"])
         before = tab.parameters["field"]
         tab.page.locator("#in").click()

@@ -123,7 +123,7 @@ def test_the_map_keeps_its_zoom_and_lassos_only_what_it_shows(tab):
     tab.click("Save")
     saved = tab.download("Its data, as CSV").decode()
     assert saved.count(",cohort,40X") == 12 and ",a," not in saved
-    tab.page.keyboard.press("Escape")
+    tab.click("Close")
     tab.choose("Colour by", "Patient")
     assert tab.chart().evaluate("c => c._fullData.at(-1).mode") == "lines"
     tab.click("Random")
