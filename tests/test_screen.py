@@ -194,6 +194,14 @@ def test_after_any_step_a_link_and_back_then_forward_show_the_same_view(chromium
     assert tab.page.evaluate(SHOWN) == after
 
 
+def test_a_control_that_two_pages_share_keeps_its_value(tab):
+    for title, channel in (("Betti curves", "gray"), ("Inspector", "gray"), ("Betti curves", "blue")):
+        tab.go(title)
+        assert tab.page.get_by_role("combobox", name="Channel").input_value() == channel
+        if title == "Inspector":
+            tab.choose("Channel", "blue")
+
+
 def test_the_address_holds_every_field():
     changes = {
         "only": ("a=b", "c>1"),

@@ -27,7 +27,9 @@ def add_controls(run: Run, features: Features, progress: Progress = silent) -> R
         raise InputError(
             "The dataset has changed since this run was trained. Train again to get its controls."
         )
-    extract(features.dataset, features.controls.values(), progress)
+    extract(
+        features.dataset, features.controls.values(), titled(progress, "Reading the images for the controls")
+    )
     split, found = make_split(features.with_copies, run.split, run.settings.seed), dict[str, np.ndarray]()
 
     def tried(title: str, settings: Training) -> float:

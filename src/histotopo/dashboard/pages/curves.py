@@ -21,8 +21,8 @@ from histotopo.features.presets import TOPOC
 from histotopo.features.store import Features, features_of
 from histotopo.figures.curves import Line, with_ranges
 from histotopo.figures.style import DIMENSIONS, MOST_CLASSES, UNLABELLED
-from histotopo.studies.differences import TESTED, key_of
-from histotopo.topology.recipe import Recipe
+from histotopo.studies.differences import TESTED, Differences, key_of
+from histotopo.topology.recipe import Curve, Recipe
 
 _STEPS = {
     "intensity": "ever more of the image is filled in, {pixels} pixels first",
@@ -127,6 +127,7 @@ def _tests(shown: Shown, features: Features, by: str) -> list[dict[str, Any]]:
         with shown_errors():
             lead = differences(extracted.dataset, TOPOC)
             st.markdown(plain(lead.sentence), help=plain(" ".join([_HOW_TESTED, *lead.notes])))
+            _link_to_largest(lead, own)
     elif len(data.classes) > 1:
         st.caption("The test of whether the classes differ needs the extraction on the Datasets page.")
     if lead and lead.p is None:
@@ -143,6 +144,15 @@ def _tests(shown: Shown, features: Features, by: str) -> list[dict[str, Any]]:
                 f":orange-badge[Exploratory] For this view alone: {plain(lead.sentence)}", help=_EXPLORATORY
             )
     return [each for each in lead.ranges if each["curve"] == own.name] if lead else []
+
+
+def _link_to_largest(test: Differences, in_view: Curve) -> None:
+    """The sentence can name a curve that is not on the screen."""
+    if test.ranges and all(each["curve"] != in_view.name for each in test.ranges):
+        for curve in TOPOC.curves:
+            if str(test.effect_at).startswith(words := curve.name.replace("_", " ")):
+                to = {"filtration": None, "channel": curve.filtration.channel, "count": curve.dimension}
+                controls.setter(f"Show {words}", to, type="tertiary", icon=":material/arrow_forward:")
 
 
 def overlays(view: View, features: Features) -> None:

@@ -22,9 +22,11 @@ def _bound(
 ) -> dict[str, Any]:
     """A widget's `key` and `on_change`. One with another `shape`, such as other options, is another widget.
 
+    So is one on another page: Streamlit makes it anew there, and would show its first option.
     `also` are the changes that go with any of its own.
     """
-    key, wanted = f"{field}-{abs(hash(str(shape))):x}", address.current().get(field)
+    place = st.session_state["page"], shape
+    key, wanted = f"{field}-{abs(hash(str(place))):x}", address.current().get(field)
     value = wanted if wanted is not None and fits(wanted) else default
     # Only when it differs: the browser would drop whatever the user is in the middle of typing.
     if key not in st.session_state or _plain(st.session_state[key]) != _plain(value):

@@ -156,7 +156,7 @@ def _describe(source: Source) -> Source | None:
     if dataset.classes:
         st.success(f"{dataset.layout}: {', '.join(found)}.")
     else:
-        st.info(f"{found[0]}, with no labels. If you have them in a spreadsheet, open the section above.")
+        st.info(f"{found[0]}, with no labels. For a spreadsheet of them, open the first section.")
     if dataset.remarks:
         st.caption(plain(for_page(" ".join(dataset.remarks))))
     if dataset.matching:
@@ -164,10 +164,8 @@ def _describe(source: Source) -> Source | None:
     elif not dataset.classes and (
         near := [name for name, _ in dataset.skipped if name.lower().endswith(sheets.SUFFIXES)]
     ):
-        st.caption(
-            "There is a table among the images. To use it, give its path above: "
-            f"{plain(dataset.root / near[0])}"
-        )
+        beside = {"dataset-table": str(dataset.root / near[0])}
+        st.button(f"Take the labels from {plain(near[0])}", on_click=st.session_state.update, args=(beside,))
     if dataset.matching or source.pattern:
         preview = dataset.table[["name", "label", "patient", "magnification", "split"]].iloc[
             :: max(1, len(dataset) // 4)
