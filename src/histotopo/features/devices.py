@@ -4,6 +4,7 @@ import os
 import timeit
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
@@ -66,6 +67,18 @@ def best_precisions(progress: Progress) -> list[str]:
 
     # Where bfloat16 is only emulated it is far slower, so the race is never close.
     return ["float32", "bfloat16" if 1.5 * seconds(torch.bfloat16) < seconds(torch.float32) else "float32"]
+
+
+@cache
+def single_cores() -> ThreadPoolExecutor:
+    """A thread for each core, in which torch uses no more. Cores that share a product wait a lot."""
+
+    def narrow() -> None:
+        torch.get_num_threads()  # a thread's first use of torch sets its number, over anything set before
+        torch.set_num_threads(1)
+
+    torch.get_num_threads()
+    return ThreadPoolExecutor(cores(), initializer=narrow)
 
 
 def at_precision(device: torch.device, precision: str) -> AbstractContextManager[object]:

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
@@ -17,13 +17,20 @@ from histotopo.datasets.locations import Location
 from histotopo.errors import InputError
 from histotopo.features import entries
 from histotopo.features.backbone import INPUT_SIDE, LOCAL, Backbone
-from histotopo.features.devices import CPU, at_precision, best_device, device_name, within_memory
+from histotopo.features.devices import (
+    CPU,
+    at_precision,
+    best_device,
+    device_name,
+    single_cores,
+    within_memory,
+)
 from histotopo.features.model_cards import LAYER_SCALE, SWIGLU
-from histotopo.progress import Progress, Step, threaded
+from histotopo.progress import Progress, Step, cores, threaded
 from histotopo.storage.cache import Cache
 
 logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-_GPU_BATCH, _CPU_BATCH = 64, 4  # small batches stay in a processor's cache
+_GPU_BATCH, _CPU_BATCH = 64, 2  # small batches stay in a processor's cache
 
 
 def load_network(backbone: Backbone) -> torch.nn.Module:
@@ -109,29 +116,32 @@ def _pooled(network: torch.nn.Module, out: torch.Tensor) -> torch.Tensor:
 
 @lru_cache(maxsize=1)
 def _ready(backbone: Backbone, weights_id: str, device: torch.device) -> torch.nn.Module:
-    return load_network(backbone).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = load_network(backbone).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if backbone.precision == "bfloat16":  # autocast would convert these again for every batch
+        for layer in network.modules():
+            if isinstance(layer, torch.nn.Linear):
+                layer.bfloat16()
+    return network
 
 
 def outputs(backbone: Backbone, images: np.ndarray, progress: Progress | None = None) -> np.ndarray:
     """(n, 224, 224, 3) uint8 to embeddings, or to (n, 7, 7, channels) maps, as float16."""
 
     def in_batches(device: torch.device, size: int) -> np.ndarray:
-        size = _cpu_batch(backbone) if device == CPU else size
-        return np.concatenate(
-            [_forward(backbone, images[at : at + size], device) for at in range(0, len(images), size)]
-        )
+        size = _CPU_BATCH if device == CPU else size
+        batches = np.split(images, range(size, len(images), size))
+        forward = partial(_forward, _ready(backbone, backbone.weights_id, device), backbone, device)
+        spread = device == CPU and len(batches) >= cores()
+        return np.concatenate(list(single_cores().map(forward, batches) if spread else map(forward, batches)))
 
     return within_memory(in_batches, _GPU_BATCH)
 
 
-def _cpu_batch(backbone: Backbone) -> int:
-    return _CPU_BATCH * (1 if backbone.precision == "float32" else 2)
-
-
 @torch.inference_mode()
-def _forward(backbone: Backbone, images: np.ndarray, device: torch.device) -> np.ndarray:
+def _forward(
+    network: torch.nn.Module, backbone: Backbone, device: torch.device, images: np.ndarray
+) -> np.ndarray:
     assert backbone.precision
-    network = _ready(backbone, backbone.weights_id, device)
     config = timm.data.resolve_model_data_config(network)
     batch = transforms.to_dtype(torch.from_numpy(images).to(device).permute(0, 3, 1, 2), scale=True)
     batch = transforms.normalize(batch, list(config["mean"]), list(config["std"]))
@@ -154,7 +164,7 @@ def cache_outputs(
         return backbone.compute(sample)
 
     key, total = backbone.key, done + len(files)
-    size = _cpu_batch(backbone) if best_device() == CPU else _GPU_BATCH
+    size = 4 * _CPU_BATCH * cores() if best_device() == CPU else _GPU_BATCH
     images = threaded(read, files, 1 if files[0][1].in_order else None)
     with Cache() as cache:
         for start in range(0, len(files), size):
