@@ -127,11 +127,14 @@ def test_cells_come_in_any_form(tmp_path, form):
     recipe = replace(
         CELLS, channels=("all", "tumor"), scaling="counts", resolution=256, threshold_range=(0, 255)
     )
-    everyone, tumour = ht.extract(data, recipe).iloc[0, 4:].to_numpy(int).reshape(2, 2, 256)
+    with pytest.raises(ht.InputError, match="No cell has the type tumr"):
+        ht.extract(data, replace(recipe, channels=("tumr",)))
+    recipe = replace(recipe, channels=("all",)) if form == "labels" else recipe
+    curves = ht.extract(data, recipe).iloc[0, 4:].to_numpy(int).reshape(-1, 2, 256)
     np.testing.assert_array_equal(
-        everyone, ht.persistence(with_nuclei(points), filtration="cells", cells=points).curves
+        curves[0], ht.persistence(with_nuclei(points), filtration="cells", cells=points).curves
     )
-    assert tumour[0, 0] == (0 if form == "labels" else 6)
+    assert curves[-1, 0, 0] == (12 if form == "labels" else 6)
 
 
 @pytest.mark.parametrize("recipe", ["topoc", "thir", "robust", "architecture"])
@@ -188,6 +191,25 @@ def test_embeddings_are_a_block_and_a_control(cohort, tmp_path):
     np.testing.assert_allclose(ht.extract(data, "embeddings").iloc[:, 4:], noise, 1e-6)
     scores = run_json("evaluate", cohort, "--preset", "topoc", "--embeddings", path)
     assert scores["controls"]["Your embeddings"]["precision_at_k"] < 0.7 < scores["precision_at_k"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",0,1\na.png,0.5,-1e-2\nb.png,2,3\n",
+        "Made in May\n\nfile;site;f1;f2;\na;P1;0.5;−0,01;\n;;;\nb;P2;2;3;\n",
+        ",image,label,f1,f2\n0,a,1,0.5,-0.01\n1,b,0,2,3\n",
+    ],
+)
+def test_a_table_of_embeddings_loses_no_column(tmp_path, text):
+    for name in "ab":
+        save(tmp_path / "images" / f"{name}.png", texture(ord(name)))
+    (path := tmp_path / "e.csv").write_text(text, "utf-8")
+    found = ht.extract(ht.open_dataset(tmp_path / "images", embeddings=path), "embeddings")
+    np.testing.assert_allclose(found.iloc[:, 4:], [[0.5, -0.01], [2, 3]], 1e-6)
+    path.write_text(text.replace("0.5", "about 0.5"), "utf-8")
+    with pytest.raises(ht.InputError, match="it holds about"):
+        ht.open_dataset(tmp_path / "images", embeddings=path)
 
 
 def test_architecture_is_topology_alone():

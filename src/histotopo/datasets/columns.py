@@ -1,4 +1,4 @@
-"""Finding a label table's header, and which of its columns is which."""
+"""Finding a table's header, and which of its columns is which."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -99,11 +99,18 @@ def slide_column(table: LabelTable) -> str | None:
 
 @lru_cache(maxsize=4)
 def _read(path: Path, stamp: str, columns: tuple[tuple[str, str], ...], key: str) -> LabelTable:
-    named, grids = dict(columns), read_grids(path)
-    wanted = {_plain(name) for name in named.values() if name}
+    rows = read_rows(path, filter(None, (named := dict(columns)).values()))
+    return LabelTable(
+        rows, _roles(rows, named, path.name) if key == "file" else _patient_roles(rows, path.name)
+    )
+
+
+def read_rows(path: Path, expected: Iterable[str] = ()) -> pd.DataFrame:
+    """The text under a table's header. `expected` names help to find that."""
+    grids, wanted = read_grids(path), set(map(_plain, expected))
     found = {name: _header(grid, wanted) for name, grid in grids.items() if any(map(any, grid))}
     if not found:
-        raise InputError(f"The label table {path.name} is empty.")
+        raise InputError(f"The table {path.name} is empty.")
     best, *others = sorted(found, key=lambda name: found[name][0], reverse=True)
     if (
         others
@@ -113,10 +120,7 @@ def _read(path: Path, stamp: str, columns: tuple[tuple[str, str], ...], key: str
         raise InputError(
             f"{path.name} has labels on several sheets ({best}, {others[0]}). Save one as a file of its own."
         )
-    rows = _below(grids[best], found[best][1], path.name)
-    return LabelTable(
-        rows, _roles(rows, named, path.name) if key == "file" else _patient_roles(rows, path.name)
-    )
+    return _below(grids[best], found[best][1], path.name)
 
 
 def _plain(name: str) -> str:
@@ -131,10 +135,12 @@ def _header(grid: Grid, wanted: set[str]) -> tuple[tuple[int, int], int]:
         index: (len(known.intersection(map(_plain, grid[index]))), sum(map(bool, grid[index])))
         for index in filled
     }
-    at = max(
-        scores,
-        key=lambda index: (scores[index][1] > 1, scores[index][0], scores[index][0] or scores[index][1]),
-    )
+
+    def likelihood(index: int) -> tuple[bool, int, int]:
+        names, cells = scores[index]
+        return cells > 1, names, names or cells + (not grid[index][0])  # pandas leaves its index unnamed
+
+    at = max(scores, key=likelihood)
     return scores[at], at
 
 
@@ -148,7 +154,7 @@ def _below(grid: Grid, at: int, file: str) -> pd.DataFrame:
                 "separator in quotes."
             )
     if not body:
-        raise InputError(f"The label table {file} has a header but no rows.")
+        raise InputError(f"The table {file} has a header but no rows.")
     rows = pd.DataFrame(
         [row[: len(header)] + [""] * (len(header) - len(row)) for row in body.values()],
         list(body),

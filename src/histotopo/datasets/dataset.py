@@ -4,7 +4,8 @@ import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,12 +19,12 @@ from histotopo.datasets.decisions import LEAVE_OUT, Decision
 from histotopo.datasets.file_list import NOT_AN_IMAGE, Skipped
 from histotopo.datasets.labels import EXTRA, Matching
 from histotopo.datasets.levels import Level, usual_magnification
-from histotopo.datasets.locations import locations
+from histotopo.datasets.locations import Location, locations
 from histotopo.datasets.patients import patient_noun
 from histotopo.datasets.selection import UNITS, Selection
 from histotopo.datasets.side_inputs import SIDE
 from histotopo.datasets.tiles import Slide
-from histotopo.errors import InputError, require_choice
+from histotopo.errors import InputError, UnreadableImage, require_choice
 from histotopo.topology.sample import CELLS
 from histotopo.words import plural
 
@@ -132,8 +133,17 @@ class Dataset:
     @cached_property
     def cell_types(self) -> list[str]:
         """Those of its first images' tables of cells."""
-        first = locations(self.table[:20]) if CELLS in self.side_inputs else []
-        return sorted({name for each in first for name in each.read().side[CELLS]["type"]} - {""})
+        return sorted(set().union(*map(_cell_types, locations(self.table[:20]))))
+
+    def require_cell_types(self, wanted: Iterable[str]) -> None:
+        """A misspelt type would give curves of nothing but zeros."""
+        if missing := {name.casefold() for name in wanted}:
+            for location in locations(self.table):
+                if not (missing := missing - set(map(str.casefold, _cell_types(location)))):
+                    return
+            known = ", ".join(self.cell_types)
+            remedy = f"Their types are {known}." if known else "Give a table with their types, with --cells"
+            raise InputError(f"No cell has the type {min(missing)}. {remedy}")
 
     @property
     def units(self) -> list[str]:
@@ -409,3 +419,9 @@ def natural_order(text: str) -> list[Any]:
         (float(part) if index % 2 else part.casefold())
         for index, part in enumerate(re.split(r"(\d+(?:\.\d+)?)", text))
     ]
+
+
+def _cell_types(location: Location) -> set[str]:
+    with suppress(UnreadableImage):
+        return set(location.load().side[CELLS]["type"]) - {""} if CELLS in location.side else set()
+    return set()

@@ -20,9 +20,9 @@ Grid = list[list[str]]
 def read_grids(path: Path) -> dict[str, Grid]:
     """By name, each sheet of a workbook; or each way to read a text file, one for each separator."""
     if not path.is_file():
-        raise InputError(f"The label table {path} {'is a folder' if path.exists() else 'does not exist'}.")
+        raise InputError(f"The table {path} {'is a folder' if path.exists() else 'does not exist'}.")
     if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"The label table {path} is larger than {MAX_BYTES // 2**20} MB.")
+        raise InputError(f"The table {path} is larger than {MAX_BYTES // 2**20} MB.")
     grids = _sheets(path) if path.suffix.lower() in SUFFIXES[3:] else _separated(path)
     return {name: [[_clean(cell) for cell in row] for row in grid] for name, grid in grids.items()}
 
@@ -31,7 +31,7 @@ def _clean(cell: object) -> str:
     text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
     if not text.isascii():
         text = unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b")
-    return "" if _FAILED_FORMULA.fullmatch(text.strip()) else text.strip()
+    return "" if "#" in text and _FAILED_FORMULA.fullmatch(text.strip()) else text.strip()
 
 
 def _sheets(path: Path) -> dict[str, list[list[Any]]]:

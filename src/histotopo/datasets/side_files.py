@@ -9,10 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from histotopo.datasets.columns import read_rows
+from histotopo.datasets.conditions import as_numbers
+from histotopo.datasets.sheets import SUFFIXES
 from histotopo.errors import InputError
 from histotopo.topology.sample import CELLS, MASK
 
-TABLES = (".csv", ".tsv", ".txt", ".parquet")
+TABLES = (*SUFFIXES, ".parquet")
+_IMAGE = r"(image|file|path|tile)([ _]?(name|id|path))?"
+_FACTS = (
+    r"column 1|index|label|class|target|grade|y|(patient|slide|case)([ _]?id)?|id|magnification|split|fold"
+)
 
 
 def load(kind: str, text: str, shape: tuple[int, ...], microns: float | None) -> Any:
@@ -54,29 +61,15 @@ def as_cells(
         ).assign(type="")
     found = {}
     for axis in "xy":
-        own = [
-            each
-            for each in values
-            if re.fullmatch(
-                rf"(cent(roid|re|er)[ _]?)?{axis}([ _]?\(?(px|pixels?|[µμu]m)\)?)?", str(each).strip().lower()
-            )
-        ]
+        own = _called(values, rf"(cent(roid|re|er)[ _]?)?{axis}([ _]?\(?(px|pixels?|[µμu]m)\)?)?")
         if not own:
             raise InputError(f"{name} needs the columns x and y, or QuPath's Centroid X and Centroid Y.")
         if (in_microns := bool(re.search("[µμu]m", own[0]))) and not microns:
             raise InputError(f"{name} is in microns. Say how many a pixel has, as in --microns 0.5")
-        numbers = pd.to_numeric(values[own[0]].astype("str").str.replace(",", "."), errors="coerce")
-        if numbers.hasnans:
-            raise InputError(f"{name} has a value of {own[0]} that is not a number.")
-        found[axis] = numbers / (microns if in_microns else 1)
-    types = [
-        each
-        for each in values
-        if re.fullmatch(r"(cell[ _]?)?(type|class(ification)?|label|phenotype)", str(each).strip().lower())
-    ]
-    return pd.DataFrame(found).assign(
-        type=values[types[0]].astype("str").str.strip().fillna("") if types else ""
-    )
+        found[axis] = _numbers(values[own[0]], name) / (microns if in_microns and microns else 1)
+    types = _called(values, r"(cell[ _]?)?(type|class(ification)?|label|phenotype)")
+    kinds = values[types[0]].astype("str").str.strip().fillna("") if types else ""
+    return pd.DataFrame(found | {"type": kinds}, values.index)
 
 
 def _centres(labels: np.ndarray, shape: tuple[int, ...], name: str) -> np.ndarray:
@@ -134,57 +127,49 @@ def _parts(path: Path, stamp: str, kind: str) -> list[Any]:
 def rows_by_image(path: Path, stamp: str, kind: str) -> dict[str, Any]:
     """A table of cells that names no image is all one image's, under ""."""
     table = _table(path)
-    named = next(
-        (
-            each
-            for each in table
-            if re.fullmatch(r"(image|file|path|name|tile)([ _]?(name|id|path))?", str(each).strip().lower())
-            and not (kind == CELLS and str(each).lower() == "name")
-        ),
-        None,
-    )
+    named = _called(table, _IMAGE if kind == CELLS else f"name|{_IMAGE}")[:1]
     if kind == CELLS:
-        return dict(list(table.groupby(table[named].astype("str"), sort=False))) if named else {"": table}
-    named = named if named is not None else table.columns[0]
+        return dict(list(table.groupby(table[named[0]].astype("str"), sort=False))) if named else {"": table}
     # A number such as a label or an id is no part of an embedding, and could give the answer away.
-    facts = [
-        each
-        for each in table
-        if re.fullmatch(
-            r"unnamed: 0|index|label|class|target|grade|y|(patient|slide|case)([ "
-            r"_]?id)?|id|magnification|split|fold",
-            str(each).strip().lower(),
-        )
-    ]
-    numbers = table.drop(columns=list({named, *facts}))
-    lists = [each for each in numbers if isinstance(numbers[each].iloc[0], np.ndarray)]
-    values = np.stack(numbers[lists[0]].tolist()) if lists else numbers.select_dtypes("number").to_numpy()
-    if not values.size or not np.isfinite(values).all():
-        raise InputError(
-            f"{path.name} needs a column of file names, and then columns of numbers with no gaps."
-        )
-    if (twice := table[named].duplicated()).any():
-        raise InputError(f"{path.name} has two rows for {table[named][twice].iloc[0]}.")
-    return dict(zip(table[named].astype("str"), values.astype(np.float32), strict=True))
+    rest = table.drop(columns=_called(table, _FACTS)) if named else table
+    names = rest.pop(named[0] if named else rest.columns[0]).astype("str")
+    columns = [column for _, column in rest.drop(columns=_called(rest, _FACTS)).items() if len(column)]
+    lists = [np.stack(each.tolist()) for each in columns if isinstance(each.iloc[0], np.ndarray)]
+    numbers = lists[:1] or [_numbers(each, path.name) for each in columns if not _is_words(each)]
+    if not numbers or not np.isfinite(values := np.column_stack(numbers)).all():
+        raise InputError(f"{path.name} needs a column of file names, then columns of numbers with no gaps.")
+    if (twice := names.duplicated()).any():
+        raise InputError(f"{path.name} has two rows for {names[twice].iloc[0]}.")
+    return dict(zip(names, values.astype(np.float32), strict=True))
+
+
+def _called(table: pd.DataFrame, pattern: str) -> list[Any]:
+    return [name for name in table if re.fullmatch(pattern, str(name).strip().lower())]
+
+
+def _is_words(column: pd.Series) -> bool:
+    """A column that holds any number is one of numbers, and what is wrong with the rest has to be said."""
+    return (
+        column.dtype.kind not in "iuf"
+        and not column.astype("str").str.fullmatch(r"[^a-df-zA-DF-Z]*\d\W*").any()
+    )
 
 
 def _table(path: Path) -> pd.DataFrame:
-    import io
-
-    import ftfy
-
+    if path.suffix.lower() != ".parquet":
+        return read_rows(path, "xy")
     try:
-        if path.suffix.lower() == ".parquet":
-            table = pd.read_parquet(path)
-            return (
-                table
-                if isinstance(table.index, pd.RangeIndex) or table.index.dtype.kind == "i"
-                else table.reset_index()
-            )
-        text = ftfy.guess_bytes(path.read_bytes())[0].lstrip("\ufeff")
-        separator = max("\t;,", key=text.partition("\n")[0].count)
-        return pd.read_csv(
-            io.StringIO(text), sep=separator, decimal="," if separator == ";" else ".", dtype={0: "str"}
-        )
+        table = pd.read_parquet(path)
     except ValueError as error:
         raise InputError(f"{path.name} cannot be read as a table.") from error
+    return table if table.index.dtype.kind == "i" else table.reset_index()
+
+
+def _numbers(column: pd.Series, file: str) -> np.ndarray:
+    try:
+        values = column.to_numpy(float, na_value=np.nan)
+    except ValueError:
+        values = as_numbers(column, f"{column.name} of {file}").to_numpy()
+    if not np.isfinite(values).all():
+        raise InputError(f"The column {column.name} of {file} has a gap, where it needs a number.")
+    return values

@@ -11,7 +11,7 @@ from histotopo.features.embeddings import Embeddings
 from histotopo.features.model_cards import as_on_its_card
 from histotopo.features.texture import PARTS, Texture
 from histotopo.topology.blocks import KINDS, Block, Distance, Method, Part
-from histotopo.topology.recipe import DISTANCES, Recipe
+from histotopo.topology.recipe import ALL_CELLS, DISTANCES, Recipe
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,14 @@ SIZE_CONTROL: dict[str, Method] = {"Width and height": Control("size")}
 def recipes_of(method: Method) -> list[Recipe]:
     """Its blocks of Betti curves."""
     return [block for _, block, _ in method.parts if isinstance(block, Recipe)]
+
+
+def cell_types_of(method: Method) -> set[str]:
+    """Those that it counts on their own."""
+    named = (
+        name for recipe in recipes_of(method) if recipe.filtration == "cells" for name in recipe.channels
+    )
+    return {kind for name in named for kind in name.split("+")} - {ALL_CELLS}
 
 
 def backbone_of(method: Method) -> Backbone | None:

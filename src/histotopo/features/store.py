@@ -16,7 +16,7 @@ from histotopo.features.copies import copy_numbers
 from histotopo.features.extraction import NotExtracted, as_read, extract
 from histotopo.features.familiarity import Familiar
 from histotopo.features.measures import block_vectors
-from histotopo.features.methods import CONTROLS, EMBEDDINGS_CONTROL, SIZE_CONTROL
+from histotopo.features.methods import CONTROLS, EMBEDDINGS_CONTROL, SIZE_CONTROL, cell_types_of
 from histotopo.features.overview import APPEARANCE, Overview
 from histotopo.features.presets import PRESETS, TOPOC
 from histotopo.progress import Progress, silent
@@ -238,6 +238,7 @@ def load_features(
     try:
         return features_of(dataset).load(method)
     except NotExtracted:
+        dataset.require_cell_types(cell_types_of(method))
         dataset.memo["features"] = extracted(dataset, [method], progress, scheduler)
         return dataset.memo["features"]
 

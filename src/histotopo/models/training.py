@@ -12,6 +12,7 @@ from histotopo.errors import InputError
 from histotopo.evaluation.positive import positive_class
 from histotopo.evaluation.splits import make_split
 from histotopo.features.given_images import used_side_inputs
+from histotopo.features.methods import cell_types_of
 from histotopo.features.store import extracted
 from histotopo.models import run as stored
 from histotopo.models.comparisons import add_controls
@@ -29,6 +30,7 @@ def train(dataset: Dataset, settings: Training, name: str | None = None, progres
     """The run is there to be opened as soon as it is fitted. Its controls are added after that."""
     settings = replace(settings, unit=dataset.selection.unit)
     check_training(dataset, settings)
+    dataset.require_cell_types(cell_types_of(settings.method))
     with new_run(name) as draft:
         settings = settings.pinned()
         features = extracted(dataset, settings.methods, progress)
