@@ -151,7 +151,7 @@ def _is_words(column: pd.Series) -> bool:
     """A column that holds any number is one of numbers, and what is wrong with the rest has to be said."""
     return (
         column.dtype.kind not in "iuf"
-        and not column.astype("str").str.fullmatch(r"[^a-df-zA-DF-Z]*\d\W*").any()
+        and not column.astype("str").str.fullmatch(r"[^A-Za-z]*\d([eE][+-]?\d+)?\W*").any()
     )
 
 

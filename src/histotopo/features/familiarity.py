@@ -30,7 +30,10 @@ class Familiar:
         distances = _distances(kept[asked], kept)
         owners = patients[rows] if len(np.unique(patients[rows])) > 1 else np.arange(len(rows))
         distances[owners[asked, None] == owners] = 2 * _MOST_LIMIT
-        return cls(kept, float(np.clip(2.1 * np.quantile(_near(distances), 0.75), _LEAST_LIMIT, _MOST_LIMIT)))
+        # Patients weigh equally, so that one large and odd slide cannot make everything familiar.
+        _, whose, counts = np.unique(owners[asked], return_inverse=True, return_counts=True)
+        usual = np.quantile(_near(distances), 0.75, weights=1 / counts[whose], method="inverted_cdf")
+        return cls(kept, float(np.clip(2.1 * usual, _LEAST_LIMIT, _MOST_LIMIT)))
 
     def objections(self, appearances: np.ndarray) -> list[str | None]:
         """For each image, how it is unlike the collection, such as "is blurred or enlarged"; or None."""
