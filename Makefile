@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+QUICK := kernel vectors images datasets labels cache recipes evaluation search figures transformer cli
 
-.PHONY: run test lint setup
+.PHONY: run test quick lint setup
 
 run: $(READY)
 	$(BIN)/histotopo serve $(ARGS)
 
 test: $(READY)
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+quick: $(READY)
+	$(BIN)/python -m pytest -q $(QUICK:%=tests/test_%.py)
 
 lint: $(READY)
 	$(BIN)/ruff check .

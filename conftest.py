@@ -8,3 +8,9 @@ import pytest
 @pytest.fixture(scope="session", autouse=True)
 def _workspace(tmp_path_factory):
     os.environ["HISTOTOPO_HOME"] = str(tmp_path_factory.mktemp("examples"))
+
+
+def pytest_collection_modifyitems(items):
+    """Files with a browser or a network take longest. If they start first, the workers end together."""
+    slow = {item.path for item in items if {"chromium", "weights"} & set(item.fixturenames)}
+    items.sort(key=lambda item: item.path not in slow)

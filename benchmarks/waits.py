@@ -105,7 +105,7 @@ def first_map(kather: Path, scratch: Path) -> None:
     for name in ("compiled", "fresh"):
         shutil.rmtree(scratch / name, ignore_errors=True)
     with (
-        serve(scratch / "fresh", env={"NUMBA_CACHE_DIR": str(scratch / "compiled")}) as server,
+        serve(scratch / "fresh", env={"NUMBA_CACHE_DIR": str(scratch / "compiled")}, compiles=True) as server,
         launch() as chromium,
     ):
         began = time.perf_counter()

@@ -11,20 +11,32 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect, sync_playwright
+
+from histotopo.files import write_json
+from histotopo.jobs.requests import compilation_job
 
 PATIENCE = int(os.environ.get("HISTOTOPO_TEST_SECONDS", "300")) * 1000
 BUSY = (
     '[data-test-script-state="running"], [data-test-script-state="rerunRequested"], [data-stale="true"], '
     '[data-testid^="stSkeleton"]'
 )
+QUIET = """async ([busy, patience]) => {
+    for (let quiet = 0, end = Date.now() + patience; quiet < 5; ) {
+        if (Date.now() > end) return false;
+        await new Promise((done) => setTimeout(done, 50));
+        quiet = document.querySelector(busy) ? 0 : quiet + 1;
+    }
+    return true;
+}"""
 expect.set_options(timeout=PATIENCE)
 
 
 def chromium_path():
-    names = ("chromium", "chromium-browser", "google-chrome")
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     return os.environ.get("HISTOTOPO_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
 
 
@@ -68,8 +80,15 @@ class Server:
 
 
 @contextlib.contextmanager
-def serve(home, *arguments, command=None, env=None):
-    """`command` replaces `histotopo serve`; `{port}` in it is filled in."""
+def serve(home, *arguments, command=None, env=None, compiles=False):
+    """`command` replaces `histotopo serve`; `{port}` in it is filled in. Unless it `compiles`, a server takes
+    UMAP for compiled, which saves a process for each."""
+    if not compiles:
+        with mock.patch.dict(os.environ, HISTOTOPO_HOME=str(home)):
+            job = compilation_job()
+        job.files.folder.mkdir(exist_ok=True)
+        write_json(job.files.request, job.request)
+        write_json(job.files.outcome, {"state": "done"})
     port = free_port()
     command = command or [sys.executable, "-m", "histotopo", "serve", "--no-browser", "--port", "{port}"]
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("wb") as log:
@@ -92,33 +111,50 @@ def serve(home, *arguments, command=None, env=None):
                 print(logged)
 
 
+def _new_page(chromium):
+    page = chromium.new_page(
+        viewport={"width": 1366, "height": 768}, reduced_motion="reduce", ignore_https_errors=True
+    )
+    page.set_default_timeout(PATIENCE)
+    return page
+
+
 class Tab:
     """One visitor's page. Every action waits for the page to settle, and fails on an exception in it."""
 
     def __init__(self, chromium, url, dark=False, wait=True):
-        self.context = chromium.new_context(
-            viewport={"width": 1366, "height": 768},
-            color_scheme="dark" if dark else "light",
-            ignore_https_errors=True,
-        )
-        self.page = self.context.new_page()
-        self.page.set_default_timeout(PATIENCE)
-        self.requests = []
-        self.page.on("request", lambda request: self.requests.append(request.url))
+        # A page that has been used already has Streamlit's scripts compiled, which is half of a visit's time.
+        self.spares = vars(chromium).setdefault("spares", [])
+        self.page = self.spares.pop() if self.spares else _new_page(chromium)
+        self.context = self.page.context
+        self.page.emulate_media(color_scheme="dark" if dark else "light")
         # Streamlit fetches an element's code when it first shows one, which can be after the script's end.
-        self.loading = set()
-        self.page.on(
-            "request", lambda request: request.resource_type == "script" and self.loading.add(request)
-        )
-        for end in ("requestfinished", "requestfailed"):
-            self.page.on(end, lambda request: self.loading.discard(request))
+        self.requests, self.loading = [], set()
+        self.listeners = {
+            "request": self._requested,
+            "requestfinished": lambda request: self.loading.discard(request),
+            "requestfailed": lambda request: self.loading.discard(request),
+        }
+        for event, listener in self.listeners.items():
+            self.page.on(event, listener)
         (self.open if wait else self.page.goto)(url)
+
+    def _requested(self, request):
+        self.requests.append(request.url)
+        if request.resource_type == "script":
+            self.loading.add(request)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *exception):
-        self.context.close()
+        for event, listener in self.listeners.items():
+            self.page.remove_listener(event, listener)
+        self.page.evaluate("location.replace(URL.createObjectURL(new Blob([], { type: 'text/html' })))")
+        self.page.wait_for_url(re.compile("^blob:"))
+        self.context.clear_cookies()
+        self.context.set_extra_http_headers({})
+        self.spares.append(self.page)
 
     def open(self, url):
         self.loading.clear()
@@ -127,11 +163,8 @@ class Tab:
         self.settle()
 
     def settle(self):
-        quiet, deadline = 0, time.monotonic() + PATIENCE / 1000
-        while quiet < 4:
-            assert time.monotonic() < deadline, "the page stays busy"
-            self.page.wait_for_timeout(70)
-            quiet = 0 if self.loading or self.page.locator(BUSY).count() else quiet + 1
+        while not self.page.evaluate(QUIET, [BUSY, PATIENCE]) or self.loading:
+            assert self.loading, "the page stays busy"
         assert not self.page.get_by_test_id("stException").count()
 
     def go(self, title):

@@ -37,7 +37,7 @@ def test_examples(page, cohort, tmp_path, monkeypatch):
         "SLIDE": write_slide(tmp_path / "s.png"),
     }
     if page.name == "slides.md":
-        names["SLIDES"] = add_entry(write_slides(tmp_path / "whole").selection.source).name
+        names["SLIDES"] = add_entry(write_slides(tmp_path / "whole").selection.source, "Ours").name
     for line in "".join(blocks(page, "sh")).splitlines():
         if line.startswith("histotopo ") and not line.startswith("histotopo serve"):
             assert run(*(names.get(word, word) for word in shlex.split(line)[1:]))

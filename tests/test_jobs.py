@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from histotopo.features.presets import PRESETS
-from histotopo.jobs.job import running_jobs
-from histotopo.jobs.requests import extraction_job
+from histotopo.jobs.job import running_jobs, unseen_jobs
+from histotopo.jobs.requests import compilation_job, extraction_job
 from histotopo.workspace.registry import Selection, Source
 from tests.browser import wait_until
 from tests.samples import save, texture
@@ -71,3 +71,10 @@ def test_a_worker_ends_with_its_starter(slow):
     subprocess.run([sys.executable, "-c", code, json.dumps(job.request)], check=True)
     assert ended(job).state == "interrupted"
     wait_until(lambda: not workers(job))
+
+
+def test_compiling_umap_is_in_no_ones_way():
+    (job := compilation_job()).start()
+    assert (job.status().state, running_jobs(), unseen_jobs()) == ("running", [], [])
+    job.cancel()
+    assert ended(job).state == "cancelled"

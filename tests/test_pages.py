@@ -215,7 +215,7 @@ def test_a_study_is_done_without_code(chromium, site, tmp_path):
         assert tab.chart().evaluate("c => c._fullLayout.shapes.length") and "Exploratory" not in tab.text
         tab.nudge("Resolution")
         assert lead in tab.text and "Exploratory" in tab.text
-        tab.choose("Channel", "eosin")
+        tab.choose("Channel", "luma")
         tab.click(re.compile(r"Show \w+ b\d"))
         assert f"most in {tab.page.get_by_role('combobox', name='Channel').input_value()} b" in lead
         tab.open(f"{site.url}/results?dataset=cohort&result=Another+cohort&cohort=second")

@@ -20,6 +20,7 @@ from tests.samples import run_json, save, texture, write_cohort
 ROOT = Path(__file__).parents[1]
 RELEASED = "6b5ddc0"
 B0 = "efficientnet_b0.ra_in1k"
+UNOPTIMISED = {"NUMBA_OPT": "0"}  # for so few pixels, compiling takes far longer than running
 SCRIPT = """
 import json, sys
 from histotopo.cli import app
@@ -50,7 +51,9 @@ def released(tmp_path_factory, weights):
     ]
     printed = subprocess.check_output(
         [sys.executable, "-c", SCRIPT, json.dumps([list(map(str, each)) for each in commands])],
-        env=os.environ | {"PYTHONPATH": str(folder / "src"), "HISTOTOPO_HOME": str(folder / "home")},
+        env=os.environ
+        | {"PYTHONPATH": str(folder / "src"), "HISTOTOPO_HOME": str(folder / "home")}
+        | UNOPTIMISED,
         text=True,
     )
     return folder, dict(zip(("auto", "cnn"), map(json.loads, printed.split("\f")[2:4]), strict=True))

@@ -188,7 +188,7 @@ def test_a_query_from_another_dataset_reaches_a_guest_only_once_that_is_shared(c
             assert guest.tiles == owner.tiles
             guest.click("Why?", "link")
             guest.sees("counts of patches agree")
-            guest.sees("mine · patient unknown · 0.png")
+            guest.sees("mine · patient-f0 · 0.png")
             owner.click("Withdraw", nth=1)
             guest.open(f"{server.url}/datasets?dataset=mine")
             assert guest.parameters["dataset"] == "labelled"

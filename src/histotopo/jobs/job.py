@@ -51,8 +51,9 @@ class JobFiles:
 
 class Job:
     def __init__(self, request: dict[str, Any]) -> None:
-        """`request` is JSON: its `kind` names one of the worker's tasks."""
+        """`request` is JSON: its `kind` names one of the worker's tasks. `unasked` jobs are not listed."""
         self.request = request
+        self.unasked = "unasked" in request
         self.id = short_hash(request)
         self.files = JobFiles(workspace_folder("jobs") / self.id)
 
@@ -90,7 +91,8 @@ class Job:
                     stale.unlink(missing_ok=True)
             write_json(files.request, self.request)
             write_json(files.origin, origin or {})
-            files.unseen.touch()
+            if not self.unasked:
+                files.unseen.touch()
             command = [
                 sys.executable,
                 "-P",
@@ -115,7 +117,8 @@ class Job:
 def running_jobs() -> list[Job]:
     requests = sorted(workspace_folder("jobs").glob("*/request.json"))
     unfinished = (_read(path) for path in requests if not JobFiles(path.parent).outcome.exists())
-    return [job for job in map(Job, filter(None, unfinished)) if job.status().state == "running"]
+    jobs = map(Job, filter(None, unfinished))
+    return [job for job in jobs if not job.unasked and job.status().state == "running"]
 
 
 def unseen_jobs() -> list[Job]:

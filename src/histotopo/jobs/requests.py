@@ -5,6 +5,7 @@ The work is imported where it runs, so that the server, which only asks, stays l
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from histotopo.jobs.job import Job
 from histotopo.models.run import Run
 from histotopo.models.settings import Training
 from histotopo.progress import Progress
-from histotopo.search.layout import Umap, umap_layout
+from histotopo.search.layout import Umap, compile_umap, umap_layout
 from histotopo.topology.blocks import Method
 from histotopo.topology.recipe import Recipe
 from histotopo.workspace.registry import add_entry
@@ -108,6 +109,19 @@ def map_job(selection: Selection, features: Features, method: Method, settings: 
 
 def _map(request: Request, progress: Progress) -> Request:
     umap_layout(_features(request), from_json(request["method"]), Umap(**request["umap"]), progress)
+    return {}
+
+
+def compilation_job() -> Job:
+    """UMAP takes a minute to compile after each installation. This does it before anyone opens the Map."""
+    installed = [
+        Path(str(getattr(find_spec(name), "origin", ""))).stat().st_mtime for name in ("umap", "numba")
+    ]
+    return Job({"kind": "compile", "installed": installed, "unasked": True})
+
+
+def _compile(request: Request, progress: Progress) -> Request:
+    compile_umap()
     return {}
 
 
@@ -211,6 +225,7 @@ KINDS = {
     "score": Kind("Scoring another cohort", _score),
     "evaluate": Kind("Evaluation", _evaluate, small=True),
     "map": Kind("UMAP", _map, small=True, resumes=False),
+    "compile": Kind("Compiling UMAP", _compile),
     "predict": Kind("Prediction", _predict, resumes=False),
     "report": Kind("Writing the report", _report),
     "tile": Kind("Tiling", _tile),

@@ -1,20 +1,11 @@
 """Load what the first page needs while the browser is still loading Streamlit."""
 
-import subprocess
-import sys
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
-from importlib.util import find_spec
-from pathlib import Path
 from threading import Thread, Timer
 
 _FIRST_PAGE_SECONDS = 4  # what only later pages need waits this long
 _SETTLED_SECONDS = 20
-_COMPILE = (
-    "import os; getattr(os, 'nice', int)(19); "
-    "from histotopo.search.layout import compile_umap; compile_umap()"
-)
 
 
 @cache
@@ -43,18 +34,10 @@ def _load() -> None:
 
 
 def _compile_umap() -> None:
-    """That takes a minute after each installation, so it is done before anyone opens the Map."""
-    import numpy as np
+    from histotopo.jobs.requests import compilation_job
 
-    from histotopo.storage.cached_arrays import CachedArrays
-
-    def compiled() -> dict[str, np.ndarray]:
-        subprocess.run([sys.executable, "-P", "-c", _COMPILE], check=True, capture_output=True)
-        return {}
-
-    with suppress(Exception):  # the Map's own job meets the same failure, and can show it
-        installed = Path(str(getattr(find_spec("umap"), "origin", ""))).stat().st_ctime_ns
-        CachedArrays("compiled1", installed, version("numba")).ensure(compiled)
+    if (job := compilation_job()).status().state != "done":
+        job.start()
 
 
 def _start_numba() -> None:
