@@ -148,7 +148,7 @@ def small_tumours(kather: Path, scratch: Path) -> None:
             )
 
 
-def many(kather: Path, scratch: Path, slides: int = 200, side: int = 1120) -> None:
+def many(kather: Path, scratch: Path, slides: int = 200, side: int = 2272) -> None:
     """Slides of small tiles, since the cost of reopening does not depend on a tile's size."""
     if not (root := scratch / f"many-{slides}-{side}").exists():
         paths = tissue(kather)["path"]

@@ -3,13 +3,16 @@
 import contextlib
 import io
 import json
+import shutil
 import sys
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+import histotopo
 from histotopo import cli
 
 
@@ -61,3 +64,15 @@ def write_slide(path, size=(900, 700), background=255, tissue=(224, 224, 672, 44
     left, top, right, bottom = tissue
     pixels[top:bottom, left:right] = texture(0, 2.0, (bottom - top, right - left)) * [0.9, 0.5, 0.9] + 20
     return save(path, pixels)
+
+
+def lend_compiled_code(site):
+    """To another copy of the package. Numba takes it for a source that has the same size and time."""
+    ours = Path(histotopo.__file__).parent
+    for source in ours.rglob("*.py"):
+        theirs = site / source.relative_to(ours.parent)
+        if theirs.exists() and theirs.read_bytes() == source.read_bytes():
+            shutil.copystat(source, theirs)
+            (folder := theirs.with_name("__pycache__")).mkdir(exist_ok=True)
+            for compiled in source.parent.glob(f"__pycache__/{source.stem}.*.nb[ic]"):
+                shutil.copy(compiled, folder)

@@ -1,12 +1,12 @@
 """The dashboard runs from wherever it was installed. Dependencies are borrowed from this environment."""
 
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from histotopo.dashboard.widgets.navigation import PAGES
 from tests.browser import Tab, serve
+from tests.samples import lend_compiled_code
 
 ROOT = Path(__file__).parents[1]
 
@@ -15,11 +15,7 @@ def test_installed_outside_the_checkout(chromium, home, tmp_path):
     subprocess.run([sys.executable, "-m", "build", "-o", tmp_path, ROOT], check=True, capture_output=True)
     site, wheel = tmp_path / "site", next(tmp_path.glob("*.whl"))
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", site, wheel], check=True)
-    # With the sources' times, Numba takes what it has compiled in the checkout.
-    for compiled in (ROOT / "src").rglob("__pycache__/*.nb[ic]"):
-        shutil.copy(compiled, site / compiled.relative_to(ROOT / "src"))
-    for source in (ROOT / "src").rglob("*.py"):
-        shutil.copystat(source, site / source.relative_to(ROOT / "src"))
+    lend_compiled_code(site)
     command = [site / "bin" / "histotopo", "serve", "--no-browser", "--port", "{port}"]
     with (
         serve(home, command=command, env={"PYTHONPATH": str(site)}) as server,

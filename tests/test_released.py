@@ -12,15 +12,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from histotopo import open_run
+from histotopo import BettiFeatures, open_run
 from histotopo.features.presets import get_method
 from histotopo.workspace.registry import list_entries
-from tests.samples import run_json, save, texture, write_cohort
+from tests.samples import lend_compiled_code, run_json, save, texture, write_cohort
 
 ROOT = Path(__file__).parents[1]
 RELEASED = "6b5ddc0"
 B0 = "efficientnet_b0.ra_in1k"
-UNOPTIMISED = {"NUMBA_OPT": "0"}  # for so few pixels, compiling takes far longer than running
 SCRIPT = """
 import json, sys
 from histotopo.cli import app
@@ -41,6 +40,8 @@ def released(tmp_path_factory, weights):
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as opened:
         opened.extractall(folder, filter="data")
     cohort = write_cohort(folder / "cohort", 3, 3, (("low grade", 1.1), ("high grade", 1.0)))
+    BettiFeatures("robust").transform([texture(0)])
+    lend_compiled_code(folder / "src")
     save(folder / "new" / "plain.png", texture(700, 1.05))
     save(folder / "new" / "padded.png", np.pad(texture(701), ((0, 9), (0, 20), (0, 0))))
     train = ["train", cohort, "--backbone", B0, "--weights", weights]
@@ -51,9 +52,7 @@ def released(tmp_path_factory, weights):
     ]
     printed = subprocess.check_output(
         [sys.executable, "-c", SCRIPT, json.dumps([list(map(str, each)) for each in commands])],
-        env=os.environ
-        | {"PYTHONPATH": str(folder / "src"), "HISTOTOPO_HOME": str(folder / "home")}
-        | UNOPTIMISED,
+        env=os.environ | {"PYTHONPATH": str(folder / "src"), "HISTOTOPO_HOME": str(folder / "home")},
         text=True,
     )
     return folder, dict(zip(("auto", "cnn"), map(json.loads, printed.split("\f")[2:4]), strict=True))

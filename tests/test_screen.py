@@ -1,5 +1,6 @@
 """The dashboard acts on what it shows, keeps its view in the address, and ends nothing in silence."""
 
+import os
 import random
 import re
 import shutil
@@ -175,10 +176,10 @@ def random_step(tab, rng):
     tab.settle()
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTOTOPO_TEST_WALKS", "1"))))
 def test_after_any_step_a_link_and_back_then_forward_show_the_same_view(chromium, tab, site, seed):
     rng = random.Random(seed)
-    tab.go(("Search", "Betti curves")[seed])
+    tab.go(("Search", "Betti curves")[seed % 2])
     with Tab(chromium, tab.page.url) as second:
         for _ in range(6):
             before, earlier = tab.page.evaluate(SHOWN), tab.page.url

@@ -60,8 +60,9 @@ def sample_of(image: Any, title: str = "The image", bits: int | None = None) -> 
             outside = np.ma.getmaskarray(image).reshape(*image.shape[:2], -1).any(axis=2)
             return Sample(from_array(image.data, bits), {MASK: ~outside})
         return Sample(from_array(image, bits))
-    except (ValueError, OSError, AssertionError) as error:  # the last is Pillow's, for a file that is closed
-        raise InputError(f"{title} cannot be read: {str(error) or 'its file is closed'}") from error
+    except (ValueError, OSError, AssertionError, AttributeError) as error:  # the last: a closed image
+        why = error if isinstance(error, ValueError | OSError) else "its file is closed"
+        raise InputError(f"{title} cannot be read: {why}") from error
 
 
 def with_side_inputs(image: Any, given: SideInputs, known: Dataset | None = None, place: int = 0) -> Any:
