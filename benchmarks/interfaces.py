@@ -163,7 +163,7 @@ def in_browser(chromium, home: Path, root: Path) -> dict[str, str]:
         found["Evaluation to its scores"] = once(lambda: (tab.press("Evaluation"), tab.sees("Precision@5")))
         for job in running_jobs():  # the same at other resolutions
             job.cancel()
-        tab.open(f"{server.url}/results?target=01_TUMOR")
+        tab.open(f"{server.url}/results?positive=01_TUMOR")
         taken["decision threshold to matrix"] = [
             slide(tab, "Decision", share, "chart") for share in (0.2, 0.8, 0.3, 0.9, 0.1)
         ]
@@ -196,6 +196,8 @@ def in_cli(root: Path, run: Run) -> dict[str, str]:
         "search": (root, image),
         "extract": (root,),
         "info": (root,),
+        "differences": (root,),
+        "explain": (run.id, image, "--out", root.with_suffix(".png")),
         "predict": (run.id, image),
         "report": (root, "--no-umap", "--out", root.with_suffix(".html")),
     }
@@ -215,6 +217,9 @@ def in_python(root: Path, run: Run) -> dict[str, str]:
         "`open_dataset`": lambda: open_dataset(root),
         "bands": lambda: class_bands(
             features.vectors(replace(curve, resolution=next(sizes))), features.table, classes
+        ),
+        "`differences` at a new resolution": lambda: ht.differences(
+            features.dataset, replace(TOPOC, resolution=next(sizes) + 25)
         ),
         "a query": lambda: search(features, query_from_row(features, 7), THIR),
         "a PCA map": lambda: pca_layout(features, replace(TOPOC, resolution=next(sizes))),
