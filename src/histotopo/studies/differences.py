@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from html import escape
 from itertools import groupby
 from threading import Condition
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 from cachetools import LRUCache, cached
 from pandas.api.types import is_numeric_dtype
+from threadpoolctl import ThreadpoolController
 
 from histotopo.datasets.dataset import natural_order
 from histotopo.datasets.patients import patient_noun
@@ -116,7 +118,8 @@ def differences(
         names = sorted(set(x), key=natural_order)
         names = names[1:] if len(names) == 2 else names
         contrasts = np.array([x == name for name in names], float)
-    test = curve_test(means, distinct.get_level_values(0).to_numpy(), contrasts)
+    with _thread_pools().limit(limits=1, user_api="blas"):  # more would spin on, and slow the page down
+        test = curve_test(means, distinct.get_level_values(0).to_numpy(), contrasts)
     if not test.t.any():
         return Differences("No conclusion can be drawn: nearly all the images have the same curves.", **about)
 
@@ -153,6 +156,11 @@ def differences(
         ranges=_ranges(test, names, method, widths, dataset.in_microns),
         **about,
     )
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def _p_in_words(p: float) -> str:

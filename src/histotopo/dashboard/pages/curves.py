@@ -113,37 +113,51 @@ def main_figure(shown: Shown, by: str) -> None:
         return
     if key_of(features, TOPOC) not in TESTED and len(features.table) > _TESTED_AT_ONCE:
         drawn.plotly_chart(figure, config={"displayModeBar": False})
+
+    def draw(test: Differences | None) -> None:
+        ranges = [each for each in test.ranges if each["curve"] == own.name] if test else []
+        with drawn:
+            shading = " Gray marks where the classes differ." if ranges else ""
+            chart(with_ranges(figure, shown.recipe, ranges), "bands", reading + shading, facts=shown.facts)
+
+    own, classes = shown.recipe.curves[0], shown.view.dataset.classes
+    some = [name for name in shown.classes if name in classes]
+    is_whole = by == "label" and len(some) == len(classes)
     with lead:
-        ranges = _tests(shown, features, by)
-    with drawn:
-        shading = " Gray marks where the classes differ." if ranges else ""
-        chart(with_ranges(figure, shown.recipe, ranges), "bands", reading + shading, facts=shown.facts)
+        test = _leading_test(shown.view, own)
+    in_topoc = is_whole and own in TOPOC.curves and shown.recipe.untuned() == TOPOC.only(own).untuned()
+    # The sliders do not move the ranges of topoc's test, so the bands need not wait for the view's own.
+    if settled := test is not None and (in_topoc or test.p is None):
+        draw(test)
+    if not (test and (test.p is None or (in_topoc and shown.recipe == TOPOC.only(own)))):
+        with lead:
+            test = _exploratory_test(shown, by, some if by == "label" and not is_whole else [])
+    if not settled:
+        draw(test)
 
 
-def _tests(shown: Shown, features: Features, by: str) -> list[dict[str, Any]]:
-    """Says what they found, and returns the ranges of the curve in view."""
-    data, lead, own = shown.view.dataset, None, shown.recipe.curves[0]
-    if len(data.classes) > 1 and (extracted := features_if_ready(shown.view, TOPOC)):
+def _leading_test(view: View, in_view: Curve) -> Differences | None:
+    if len(view.dataset.classes) < 2:
+        return None
+    if extracted := features_if_ready(view, TOPOC):
         with shown_errors():
-            lead = differences(extracted.dataset, TOPOC)
-            st.markdown(plain(lead.sentence), help=plain(" ".join([_HOW_TESTED, *lead.notes])))
-            _link_to_largest(lead, own)
-    elif len(data.classes) > 1:
+            test = differences(extracted.dataset, TOPOC)
+            st.markdown(plain(test.sentence), help=plain(" ".join([_HOW_TESTED, *test.notes])))
+            _link_to_largest(test, in_view)
+            return test
+    else:
         st.caption("The test of whether the classes differ needs the extraction on the Datasets page.")
-    if lead and lead.p is None:
-        return []
-    some = [name for name in shown.classes if name in data.classes]
-    is_whole = by == "label" and len(some) == len(data.classes)
-    if not (is_whole and own in TOPOC.curves and shown.recipe == TOPOC.only(own)):
-        lead = None
-        with suppress(InputError):  # one class is in view
-            lead = differences(
-                data, shown.recipe, by=by, classes=some if by == "label" and not is_whole else ()
-            )
-            st.caption(
-                f":orange-badge[Exploratory] For this view alone: {plain(lead.sentence)}", help=_EXPLORATORY
-            )
-    return [each for each in lead.ranges if each["curve"] == own.name] if lead else []
+    return None
+
+
+def _exploratory_test(shown: Shown, by: str, classes: list[str]) -> Differences | None:
+    with suppress(InputError):  # one class is in view
+        test = differences(shown.view.dataset, shown.recipe, by=by, classes=classes)
+        st.caption(
+            f":orange-badge[Exploratory] For this view alone: {plain(test.sentence)}", help=_EXPLORATORY
+        )
+        return test
+    return None
 
 
 def _link_to_largest(test: Differences, in_view: Curve) -> None:
