@@ -130,10 +130,9 @@ def rows_by_image(path: Path, stamp: str, kind: str) -> dict[str, Any]:
     named = _called(table, _IMAGE if kind == CELLS else f"name|{_IMAGE}")[:1]
     if kind == CELLS:
         return dict(list(table.groupby(table[named[0]].astype("str"), sort=False))) if named else {"": table}
+    names = table.pop(named[0] if named else table.columns[0]).astype("str")
     # A number such as a label or an id is no part of an embedding, and could give the answer away.
-    rest = table.drop(columns=_called(table, _FACTS)) if named else table
-    names = rest.pop(named[0] if named else rest.columns[0]).astype("str")
-    columns = [column for _, column in rest.drop(columns=_called(rest, _FACTS)).items() if len(column)]
+    columns = [column for _, column in table.drop(columns=_called(table, _FACTS)).items() if len(column)]
     lists = [np.stack(each.tolist()) for each in columns if isinstance(each.iloc[0], np.ndarray)]
     numbers = lists[:1] or [_numbers(each, path.name) for each in columns if not _is_words(each)]
     if not numbers or not np.isfinite(values := np.column_stack(numbers)).all():
