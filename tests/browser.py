@@ -163,8 +163,9 @@ class Tab:
         self.settle()
 
     def settle(self):
+        deadline = time.monotonic() + PATIENCE / 1000
         while not self.page.evaluate(QUIET, [BUSY, PATIENCE]) or self.loading:
-            assert self.loading, "the page stays busy"
+            assert time.monotonic() < deadline, "the page stays busy"
         assert not self.page.get_by_test_id("stException").count()
 
     def go(self, title):
