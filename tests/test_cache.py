@@ -1,6 +1,7 @@
 import contextlib
 import os
 import pickle
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -8,10 +9,11 @@ import sys
 import numpy as np
 import pytest
 
+import histotopo as ht
 from histotopo import BettiFeatures, Recipe, open_dataset
 from histotopo.features import entries
 from histotopo.features.presets import TOPOC
-from histotopo.features.store import forget_loaded, load_features
+from histotopo.features.store import extracted, features_of, forget_loaded, load_features
 from histotopo.progress import threaded
 from histotopo.storage.cache import Cache, cache_bytes, cache_folder, clear_cache, pack
 from tests.samples import save, texture
@@ -103,17 +105,62 @@ def test_a_sample_is_rows_of_the_vectors(cohort):
     np.testing.assert_array_equal(features.sample(recipe, 15), features.vectors(recipe)[::3])
 
 
-def test_a_large_dataset_reopens_from_snapshots_and_follows_its_files(cohort, monkeypatch):
-    def vectors():
-        forget_loaded()
-        features = load_features(open_dataset(cohort), TOPOC)
-        return np.hstack([features.vectors(TOPOC), features.vectors(TOPOC.only(TOPOC.curves[3]))])
+@pytest.fixture
+def large(monkeypatch):
+    """Call it, and ten images are a large dataset."""
 
-    expected = vectors()
-    monkeypatch.setattr("histotopo.storage.snapshots.FEWEST_ROWS", 10)
-    np.testing.assert_array_equal(vectors(), expected)
-    with monkeypatch.context() as patch:
-        patch.setattr("histotopo.storage.cache.Cache.get_many", None)
-        np.testing.assert_array_equal(vectors(), expected)
+    def from_now_on():
+        monkeypatch.setattr("histotopo.features.bundles.FEWEST_ROWS", 10)
+        monkeypatch.setattr("histotopo.features.bundles.USUAL_ROWS", 4)
+        forget_loaded()
+
+    return from_now_on
+
+
+@pytest.mark.parametrize("unit", ["image", "patient"])
+def test_a_large_dataset_gives_what_a_small_one_does(cohort, large, unit):
+    def answers():
+        data = open_dataset(cohort, unit=unit)
+        return [
+            *(ht.extract(data, recipe).iloc[:, 4:] for recipe in ("topoc", "robust", Recipe(resolution=7))),
+            ht.bands(data, "red", 1).table.iloc[:, 1:],
+            ht.find_similar(data, cohort / "fine/patient-f1/0.png", recipe="topoc").table["distance"],
+            ht.differences(data).effect,
+            ht.train(data, "auto", "topoc").scores.auc,
+            features_of(data).copies,
+        ]
+
+    save(cohort / "fine/patient-f0/wide.png", texture(998, shape=(48, 70)))  # its counts are scaled
+    shutil.copy(cohort / "fine/patient-f0/0.png", cohort / "fine/patient-f1/copy.png")
+    (cohort / "fine/patient-f2/bad.png").write_text("no")
+    expected = answers()
+    clear_cache()
+    large()
+    for found, each in zip(answers(), expected, strict=True):
+        np.testing.assert_allclose(found, each, rtol=1e-5)
+
+
+def test_a_large_dataset_looks_up_only_the_images_that_are_new(cohort, large, monkeypatch):
+    def reopened():
+        forget_loaded()
+        asked.clear()
+        features = extracted(open_dataset(cohort), [TOPOC])
+        assert features.has(TOPOC.measures) and features.compact(TOPOC).dtype == np.uint16
+        return features.vectors(TOPOC)
+
+    large()
+    asked, real = set(), entries.measure_key
+    monkeypatch.setattr(entries, "measure_key", lambda digest, key: asked.add(digest) or real(digest, key))
+    before = reopened()
+    assert len(asked) == 40 and (reopened() == before).all() and not asked
     save(cohort / "coarse/patient-c0/0.png", texture(999))
-    assert (vectors() != expected).any(axis=1).tolist() == [True] + [False] * 39
+    assert (reopened() != before).any(axis=1).tolist() == [True] + [False] * 39
+    assert 0 < len(asked) < 40
+
+
+def test_a_damaged_value_of_a_large_dataset_is_extracted_again(cohort, large):
+    large()
+    features, recipe = extracted(open_dataset(cohort), [TOPOC]), Recipe(resolution=7)
+    with Cache() as cache:
+        cache.put([(entries.measure_key(features.table["digest"][20], TOPOC.measures[0].key), b"damaged")])
+    assert load_features(open_dataset(cohort), recipe).vectors(recipe).shape == (40, 56)

@@ -191,7 +191,7 @@ def bands(
     table = features.table[["label", "patient"]].fillna({"label": UNLABELLED})
     chosen = classes or offered[:MOST_CLASSES]
     found = class_bands(
-        features.vectors(recipe), table, chosen, share, by_patient, patient_noun(features.table)
+        features.compact(recipe), table, chosen, share, by_patient, patient_noun(features.table)
     )
     found = [replace(band, unit=features.unit) for band in found]
     return Bands(found, recipe, colours_for(features.dataset.classes), features.dataset.in_microns)

@@ -74,9 +74,10 @@ def locations(rows: pd.DataFrame) -> list[Location]:
     sides = rows.filter(regex=f"^{SIDE}").rename(columns=lambda name: name.removeprefix(SIDE))
     if sides.empty:
         return [Location(path, bits) for path in rows["path"].tolist()]
+    names, values = list(sides), zip(*(sides[name].tolist() for name in sides), strict=True)
     return [
-        Location(path, bits, side)
-        for path, side in zip(rows["path"].tolist(), sides.to_dict("records"), strict=True)
+        Location(path, bits, dict(zip(names, side, strict=True)))
+        for path, side in zip(rows["path"].tolist(), values, strict=True)
     ]
 
 

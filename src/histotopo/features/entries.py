@@ -52,16 +52,12 @@ def identity(digest: str, side: Mapping[str, str], measure: Measure | None = Non
 
 
 def identities(table: pd.DataFrame, measure: Measure | None = None) -> list[str]:
-    digests, sides = (
-        table["digest"].tolist(),
-        table.filter(regex=f"^{SIDE}").rename(columns=lambda name: name.removeprefix(SIDE)),
-    )
+    sides = table.filter(regex=f"^{SIDE}").rename(columns=lambda name: name.removeprefix(SIDE))
     if sides.empty or not (measure is None or set(measure.side_inputs) & set(sides)):
-        return digests
-    return [
-        identity(digest, side, measure)
-        for digest, side in zip(digests, sides.to_dict("records"), strict=True)
-    ]
+        return table["digest"].tolist()
+    kinds = sides.groupby(list(sides), sort=False, dropna=False)  # all the tiles of a cohort are of one
+    endings = pd.array([identity("", side, measure) for side in kinds.head(1).to_dict("records")], "str")
+    return (table["digest"] + endings.take(kinds.ngroup())).tolist()
 
 
 def measure_key(digest: str, key: str) -> str:

@@ -1,36 +1,33 @@
 """Read a dataset's images and put their measures in the cache. What is there is not computed again."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow
 
 from histotopo import torch_process
 from histotopo.cluster import spread
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.file_list import EXPECTED, Skipped
 from histotopo.datasets.locations import Location, locations
-from histotopo.datasets.side_inputs import SIDE
 from histotopo.errors import InputError, UnreadableImage
 from histotopo.features import entries
+from histotopo.features.bundles import Bundle, bundles_of
 from histotopo.features.entries import FileRecord
 from histotopo.features.measures import measures_of
 from histotopo.features.overview import Overview
-from histotopo.files import short_hash
 from histotopo.images.limits import CANNOT_OPEN
 from histotopo.progress import Progress, Step, silent
-from histotopo.storage import snapshots
 from histotopo.storage.cache import Cache, pack
 from histotopo.topology.blocks import Measure, Method
 from histotopo.topology.sample import MASK, Area, Sample
 
 _LEAST_BATCH, _MOST_BATCH = 16, 96
-_ROWS_AT_ONCE = 50_000
-_SNAPSHOT = {"digest": "S32", "width": "i8", "height": "i8"}
+_BATCHES_AT_ONCE = 100
 
 
 class NotExtracted(InputError):
@@ -42,10 +39,8 @@ class NotExtracted(InputError):
 
 @dataclass
 class _Task:
-    row: int
     location: Location
     stamp: str
-    record: FileRecord | None
     loaded: Sample | str | None = None  # the image, or why it cannot be read
     computed: list[tuple[str, bytes]] = field(default_factory=list)
 
@@ -66,32 +61,44 @@ def extract(
     measures = {each.key: each for each in wanted if not each.batched}
     stage = "Extracting topology" if len(measures) > 1 else "Checking images"
     with Cache() as cache:
-        records = _records(dataset, cache)
-        files = zip(locations(dataset.table), dataset.table["stamp"].tolist(), records, strict=True)
-        tasks = [
-            _Task(row, location, stamp, record)
-            for row, (location, stamp, record) in enumerate(files)
-            if record is None
-            or (not record.problem and any(_missing(record.digest, location, measures, cache)))
-        ]
-        done = len(dataset) - len(tasks)
-        if tasks:
+        unsure = [bundle for bundle in bundles_of(dataset) if not bundle.complete >= set(measures)]
+        todo = [row for bundle in unsure for row in _lacking(dataset.table, bundle, measures, cache)]
+        done = len(dataset) - len(todo)
+        if todo:
             progress(Step(stage, done, len(dataset)))
-        size = min(_MOST_BATCH, max(_LEAST_BATCH, len(tasks) // 100))  # each batch is a transaction
-        batches: Iterator[list[_Task]] = (tasks[start : start + size] for start in range(0, len(tasks), size))
+        batches = _batches(dataset.table, np.array(todo, int))
         batches = batches if scheduler else _with_pixels_in_order(batches)
         work = partial(_read_all, measures=measures, cache=None if scheduler else cache)
         for batch in spread(work, batches, scheduler):
             cache.put(entry for task in batch for entry in task.computed)
-            for task in batch:
-                records[task.row] = task.record
-                task.computed.clear()
             done += len(batch)
             progress(Step(stage, done, len(dataset)))
-        dataset = _with_records(dataset, records)
+        read = as_read(dataset, retry=False)
+        whole = {bundle.name for bundle in bundles_of(read)}  # those of which no image was skipped
+        for bundle in unsure:
+            if bundle.name in whole:
+                bundle.mark(bundle.complete | set(measures))
         for measure in (each for each in wanted if each.batched):
-            _cache_batched(dataset, measure, cache, progress)
-    return dataset
+            _cache_batched(read, measure, cache, progress)
+    return read
+
+
+def _lacking(table: pd.DataFrame, bundle: Bundle, measures: Mapping[str, Measure], cache: Cache) -> list[int]:
+    return [
+        row
+        for row, (location, record) in enumerate(_records(table[bundle.rows], cache), bundle.rows.start)
+        if record is None or (not record.problem and any(_missing(record.digest, location, measures, cache)))
+    ]
+
+
+def _batches(table: pd.DataFrame, rows: np.ndarray) -> Iterator[list[_Task]]:
+    """Each is a transaction."""
+    size = min(_MOST_BATCH, max(_LEAST_BATCH, len(rows) // 100))
+    for start in range(0, len(rows), size * _BATCHES_AT_ONCE):
+        some = table.iloc[rows[start : start + size * _BATCHES_AT_ONCE]]
+        tasks = map(_Task, locations(some), some["stamp"].tolist())
+        while batch := list(islice(tasks, size)):
+            yield batch
 
 
 def _cache_batched(dataset: Dataset, measure: Measure, cache: Cache, progress: Progress) -> None:
@@ -109,38 +116,52 @@ def _cache_batched(dataset: Dataset, measure: Measure, cache: Cache, progress: P
         )
 
 
-def as_read(dataset: Dataset) -> Dataset:
+def as_read(dataset: Dataset, retry: bool = True) -> Dataset:
     """What `extract` returned, if no file is new or changed since. It opens no image."""
-    if len(dataset) < snapshots.FEWEST_ROWS:
-        with Cache() as cache:
-            return _with_records(dataset, _records(dataset, cache))
-    columns = dataset.table.filter(["path", "stamp", "bits", SIDE + MASK]).astype("str").fillna("")
-    parts = (columns[start : start + _ROWS_AT_ONCE] for start in range(0, len(columns), _ROWS_AT_ONCE))
-    stored = snapshots.Snapshot(
-        "records1", [short_hash([part[name].tolist() for name in part]) for part in parts]
+    found = pd.concat(
+        [_as_found(dataset.table, each, retry) for each in bundles_of(dataset)], ignore_index=True
     )
-    if (found := stored.get()) is None:
-        with Cache() as cache:
-            read = _with_records(dataset, _records(dataset, cache))
-        if len(read) == len(dataset):  # a file that could not be read has to be tried again
-            stored.ensure(
-                len(read), lambda: [read.table[list(_SNAPSHOT)].to_records(False, _SNAPSHOT).view(np.ndarray)]
-            )
-        return read
-    digests = pd.array(pyarrow.array(np.ascontiguousarray(found["digest"])).cast("string"), "str")
-    return replace(
-        dataset, table=dataset.table.assign(digest=digests, width=found["width"], height=found["height"])
-    )
+    bad = (problems := found.pop("problem")) != ""
+    unreadable = list(map(Skipped, dataset.table["name"][bad], problems[bad]))
+    if bad.all():
+        raise InputError(f"None of the images could be read ({': '.join(unreadable[0])}). {EXPECTED}")
+    table = dataset.table.assign(**found)
+    if unreadable:
+        skipped = tuple(sorted([*dataset.skipped, *unreadable]))
+        return replace(dataset, table=table[~bad].reset_index(drop=True), skipped=skipped)
+    (read := replace(dataset, table=table)).memo["bundles"] = bundles_of(dataset)
+    return read
 
 
-def _records(dataset: Dataset, cache: Cache) -> list[FileRecord | None]:
-    paths = locations(dataset.table)
+def _as_found(table: pd.DataFrame, bundle: Bundle, retry: bool) -> pd.DataFrame:
+    """The fields of its files' records."""
+    if (found := (stored := bundle.cached("records1")).get()) is None:
+        with Cache() as cache:
+            records = [record for _, record in _records(table[bundle.rows], cache, retry) if record]
+        if len(records) < len(table[bundle.rows]):
+            raise NotExtracted
+        found = dict(zip(FileRecord._fields, map(np.array, zip(*records, strict=True)), strict=True))
+        del found["stamp"]
+        if not any(record.problem.startswith(CANNOT_OPEN) for record in records):
+            stored.put(found)
+    return pd.DataFrame(found)
+
+
+def _records(
+    table: pd.DataFrame, cache: Cache, retry: bool = True
+) -> list[tuple[Location, FileRecord | None]]:
+    """With `retry`, a file that could not be opened has none once it can be: its disk may be back."""
+    paths = locations(table)
     records = map(
-        entries.decode_record, cache.get_many(map(entries.file_key, paths)), dataset.table["stamp"].tolist()
+        entries.decode_record, cache.get_many(map(entries.file_key, paths)), table["stamp"].tolist()
     )
-    # A file that could not be opened is tried again once it can be: its disk may be back.
     return [
-        None if record and record.problem.startswith(CANNOT_OPEN) and _opens(path.file) else record
+        (
+            path,
+            None
+            if retry and record and record.problem.startswith(CANNOT_OPEN) and _opens(path.file)
+            else record,
+        )
         for path, record in zip(paths, records, strict=True)
     ]
 
@@ -192,28 +213,12 @@ def _read_all(batch: list[_Task], measures: Mapping[str, Measure], cache: Cache 
 def _read(task: _Task, measures: Mapping[str, Measure], cache: Cache | None) -> _Task:
     sample, task.loaded = task.loaded or _load(task.location), None
     if isinstance(sample, str):
-        task.record = FileRecord(task.stamp, problem=sample)
+        record = FileRecord(task.stamp, problem=sample)
     else:
         digest = entries.pixel_digest(sample.rgb)
-        task.record = FileRecord(task.stamp, digest, sample.rgb.shape[1], sample.rgb.shape[0])
+        record = FileRecord(task.stamp, digest, sample.rgb.shape[1], sample.rgb.shape[0])
         for key in measures if cache is None else _missing(digest, task.location, measures, cache):
             seen = entries.identity(digest, task.location.side, measures[key])
             task.computed.append(entries.entry(seen, key, measures[key].compute(sample)))
-    task.computed.append((entries.file_key(task.location), pack(task.record.encode())))
+    task.computed.append((entries.file_key(task.location), pack(record.encode())))
     return task
-
-
-def _with_records(dataset: Dataset, records: Sequence[FileRecord | None]) -> Dataset:
-    if None in records:
-        raise NotExtracted
-    found = pd.DataFrame(records, columns=list(FileRecord._fields))
-    bad = found["problem"] != ""
-    unreadable = list(map(Skipped, dataset.table["name"][bad], found["problem"][bad]))
-    if bad.all():
-        raise InputError(f"None of the images could be read ({': '.join(unreadable[0])}). {EXPECTED}")
-    table = dataset.table.assign(digest=found["digest"], width=found["width"], height=found["height"])
-    return replace(
-        dataset,
-        table=table[~bad].reset_index(drop=True),
-        skipped=tuple(sorted([*dataset.skipped, *unreadable])),
-    )

@@ -2,13 +2,21 @@
 
 import numpy as np
 
+_ROWS_AT_ONCE = 40_000
+
 
 def group_sums(groups: np.ndarray, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     from scipy.sparse import csr_array
 
-    rows = np.flatnonzero(groups >= 0)
-    factors = (np.ones(len(groups)) if weights is None else weights)[rows].astype(values.dtype)
-    return csr_array((factors, (groups[rows], rows)), (groups.max() + 1, len(groups))) @ values
+    kind = np.result_type(values, np.float32)
+    factors = (np.ones(len(groups)) if weights is None else weights).astype(kind)
+    sums = np.zeros((groups.max() + 1, *values.shape[1:]), kind)
+    for start in range(0, len(groups), _ROWS_AT_ONCE):  # SciPy copies values of another type
+        some = slice(start, start + _ROWS_AT_ONCE)
+        rows = np.flatnonzero(groups[some] >= 0)
+        shape = len(sums), len(groups[some])
+        sums += csr_array((factors[some][rows], (groups[some][rows], rows)), shape) @ values[some]
+    return sums
 
 
 def group_means(groups: np.ndarray, values: np.ndarray) -> np.ndarray:

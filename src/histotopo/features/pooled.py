@@ -1,7 +1,7 @@
 """A dataset's slides or patients as its rows. Their images are pooled without looking at a label."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,11 +10,11 @@ import pandas as pd
 
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.side_inputs import SIDE
+from histotopo.features.bundles import WHOLE, Bundle
 from histotopo.features.store import Features
+from histotopo.progress import Progress
 from histotopo.topology.blocks import Measure, Method
 from histotopo.words import plural
-
-_ROWS_AT_ONCE = 20_000
 
 
 class PooledFeatures(Features):
@@ -52,6 +52,10 @@ class PooledFeatures(Features):
         self.dataset.memo["features"] = dataset.memo["features"] = self
         self.median_area = self.images.median_area
 
+    @property
+    def bundles(self) -> list[Bundle]:
+        return [WHOLE]
+
     @cached_property
     def fingerprint(self) -> str:
         return hashlib.sha256(self.images.fingerprint.encode() + self.units.tobytes()).hexdigest()[:32]
@@ -72,10 +76,13 @@ class PooledFeatures(Features):
         return np.array([np.median(each[rows], axis=0) for rows in self.members])
 
     def array(self, measure: Measure) -> np.ndarray:  # type: ignore[override]
-        return self.images.array(measure)[self._shown]
+        return self.images._read(measure, self._shown)
 
     def has(self, measures: Iterable[Measure]) -> bool:
         return self.images.has(measures)
+
+    def gather(self, methods: Sequence[Method], progress: Progress) -> None:
+        self.images.gather(methods, progress)
 
     def widths(self, method: Method) -> list[int]:
         return self.images.widths(method)
@@ -91,10 +98,8 @@ class PooledFeatures(Features):
         from histotopo.features.means import group_sums
 
         sums = np.zeros((len(self.table), sum(self.widths(method))))
-        for start in range(0, len(self.units), _ROWS_AT_ONCE):
-            some = slice(start, start + _ROWS_AT_ONCE)
-            found = group_sums(
-                self.units[some], self.images.scaled_to(method, median_area, some).astype(float)
-            )
+        parts = self.images.in_bundles(method, median_area)
+        for bundle, vectors in zip(self.images.bundles, parts, strict=True):
+            found = group_sums(self.units[bundle.rows], vectors.astype(float))
             sums[: len(found)] += found
         return (sums / self.table[["images"]].to_numpy()).astype(np.float32)[rows]

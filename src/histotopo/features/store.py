@@ -1,7 +1,7 @@
 """A dataset's vectors, from the cache."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from threading import Condition
 from typing import Any, Self
@@ -12,15 +12,15 @@ from cachetools import LRUCache, cached
 
 from histotopo.datasets.dataset import Dataset, table_digest
 from histotopo.features import entries
-from histotopo.features.copies import copy_numbers
+from histotopo.features.bundles import Bundle, bundles_of, narrowed, stacked
+from histotopo.features.copies import copy_numbers, sketches_of
 from histotopo.features.extraction import NotExtracted, as_read, extract
 from histotopo.features.familiarity import Familiar
 from histotopo.features.measures import block_vectors
 from histotopo.features.methods import CONTROLS, EMBEDDINGS_CONTROL, SIZE_CONTROL, cell_types_of
 from histotopo.features.overview import APPEARANCE, Overview
-from histotopo.features.presets import PRESETS, TOPOC
-from histotopo.progress import Progress, silent
-from histotopo.storage import snapshots
+from histotopo.features.presets import PAPERS, PRESETS, TOPOC
+from histotopo.progress import Progress, Step, silent, threaded
 from histotopo.storage.cache import Cache
 from histotopo.storage.cached_arrays import CachedArrays
 from histotopo.topology.blocks import Measure, Measured, Method
@@ -29,8 +29,9 @@ from histotopo.topology.sample import MASK, Area
 # Arrays are shared by everything in the process, and keyed by the content of their images.
 # Past 35,000 images an array counts by its row, so that the limits grow with the dataset.
 _MEASURES: LRUCache[Any, np.ndarray] = LRUCache(216 * 2**20, lambda array: array[:35_000].nbytes)
-_VECTORS: LRUCache[Any, np.ndarray] = LRUCache(176 * 2**20, lambda array: array[:35_000].nbytes)
-_ROWS_AT_ONCE = 10_000
+_VECTORS: LRUCache[Any, np.ndarray] = LRUCache(176 * 2**20, lambda array: 4 * array[:35_000].size)
+_MOST_HELD = 1_200_000  # images times measures. Past that, counts are read again for each new setting.
+_ROWS_AT_ONCE = 100_000
 _TURN = Condition()  # visitors who want the same array wait for one of them to make it
 
 
@@ -43,6 +44,14 @@ class Features:
         self.sizes = self.table[["width", "height"]].to_numpy(np.int64)
         self._present: set[str] = set()
         dataset.memo["features"] = self
+
+    @property
+    def bundles(self) -> list[Bundle]:
+        return bundles_of(self.rows)
+
+    @property
+    def is_large(self) -> bool:
+        return self.bundles[0].name is not None
 
     @cached_property
     def areas(self) -> np.ndarray:
@@ -64,7 +73,10 @@ class Features:
     @cached_property
     def fingerprint(self) -> str:
         """Names the images' content and order."""
-        return hashlib.sha256("".join(entries.identities(self.table)).encode()).hexdigest()[:32]
+        digest = hashlib.sha256()
+        for start in range(0, len(self.table), _ROWS_AT_ONCE):
+            digest.update("".join(entries.identities(self.table[start : start + _ROWS_AT_ONCE])).encode())
+        return digest.hexdigest()[:32]
 
     @cached_property
     def labelling(self) -> str:
@@ -75,7 +87,7 @@ class Features:
     def copies(self) -> np.ndarray:
         """For each image, a number that it shares with its copies, exact or near."""
         found = CachedArrays("copies1", self.fingerprint).ensure(
-            lambda: {"numbers": copy_numbers(self.array(Overview()), self.table["digest"])}
+            lambda: {"numbers": copy_numbers(self.sketches, self.table["digest"])}
         )
         return found["numbers"]
 
@@ -86,7 +98,18 @@ class Features:
 
     @property
     def appearances(self) -> np.ndarray:
-        return self.array(Overview())[:, APPEARANCE].astype(np.float32)
+        return self._of_overviews("appearances1", lambda each: each[:, APPEARANCE].astype(np.float32))
+
+    @property
+    def sketches(self) -> np.ndarray:
+        return self._of_overviews("sketches1", sketches_of)
+
+    def _of_overviews(self, kind: str, part: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        def values(bundle: Bundle) -> np.ndarray:
+            read = self._read if self.is_large else self._held
+            return bundle.cached(kind).ensure(lambda: {kind: part(read(Overview(), bundle.rows))})[kind]
+
+        return stacked(threaded(values, self.bundles), len(self.table))
 
     def familiar(self, rows: np.ndarray | None = None) -> Familiar:
         """What its images look like; or some of them."""
@@ -104,29 +127,38 @@ class Features:
     @cached(_MEASURES, key=lambda self, measure: (self.fingerprint, measure.key), condition=_TURN)
     def array(self, measure: Measure) -> np.ndarray:
         """(images, values). Raises NotExtracted if the cache lacks any of them."""
+        return stacked((self._read(measure, each.rows) for each in self.bundles), len(self.table))
+
+    def _held(self, measure: Measure, rows: slice) -> np.ndarray:
+        return self.array(measure)[rows]
+
+    def _read(self, measure: Measure, rows: slice | np.ndarray) -> np.ndarray:
         try:
-            return read_values(measure.key, entries.identities(self.table, measure))
+            return read_values(measure.key, entries.identities(self.table.iloc[rows], measure))
         except NotExtracted:
             self._present.discard(measure.key)
+            for bundle in self.bundles:
+                if isinstance(rows, slice) and bundle.rows == rows:  # a value may have been damaged
+                    bundle.mark(bundle.complete - {measure.key})
             raise
 
     def has(self, measures: Iterable[Measure]) -> bool:
         """Whether the cache holds these for every image, without loading them."""
-        for measure in measures:
-            if (key := measure.key) in self._present:
-                continue
-            with Cache() as cache:
-                if not all(
-                    entries.measure_key(digest, key) in cache
-                    for digest in entries.identities(self.table, measure)
-                ):
-                    return False
-            self._present.add(key)
+        if not (asked := {each.key: each for each in measures if each.key not in self._present}):
+            return True
+        for bundle in self.bundles:
+            for key in asked.keys() - bundle.complete:
+                with Cache() as cache:
+                    images = entries.identities(self.table[bundle.rows], asked[key])
+                    if not all(entries.measure_key(digest, key) in cache for digest in images):
+                        return False
+                bundle.mark(bundle.complete | {key})
+        self._present.update(asked)
         return True
 
     def load(self, method: Method) -> Self:
         """Raises NotExtracted unless the method's vectors can be made."""
-        self.vectors(method)
+        self.compact(method)
         return self
 
     def raw_vectors(self, method: Method) -> np.ndarray:
@@ -136,34 +168,60 @@ class Features:
     @cached(_VECTORS, key=lambda self, method: (self.fingerprint, method, *_keys(method)), condition=_TURN)
     def vectors(self, method: Method) -> np.ndarray:
         """Counts scaled to the median area, for bands, maps, search and models. Read-only."""
-        if len(self.table) >= snapshots.FEWEST_ROWS and self.unit == "image":
-            if method in PRESETS.values():
-                return self._snapshot(method).ensure(len(self.table), lambda: self._in_parts(method))
-            for index, curve in enumerate(TOPOC.curves):
-                if method == TOPOC.only(curve) and self._snapshot(TOPOC).path.exists():
-                    return self.vectors(TOPOC)[:, index * TOPOC.points : (index + 1) * TOPOC.points]
         vectors = self.scaled_to(method, self.median_area)
         vectors.flags.writeable = False
         return vectors
 
-    def _snapshot(self, method: Method) -> snapshots.Snapshot:
-        return snapshots.Snapshot("vectors1", self.fingerprint, method.to_json(), list(_keys(method)))
+    def compact(self, method: Method) -> np.ndarray:
+        """The `vectors`; for a large dataset, in 16 bits if that loses nothing. Beware of their overflow."""
+        if not self.is_large:
+            return self.vectors(method)
+        for index, curve in enumerate(TOPOC.curves):
+            if method == TOPOC.only(curve) and self.has(TOPOC.measures):
+                return self._compact(TOPOC)[:, index * TOPOC.points : (index + 1) * TOPOC.points]
+        return self._compact(method)
 
-    def _in_parts(self, method: Method) -> Iterator[np.ndarray]:
-        """The `vectors`, without ever holding everyone's counts."""
-        for start in range(0, len(self.table), _ROWS_AT_ONCE):
-            yield np.hstack(
-                block_vectors(method, self._unheld(slice(start, start + _ROWS_AT_ONCE), self.median_area))
+    @cached(
+        _VECTORS, key=lambda self, method: (self.fingerprint, method, *_keys(method), 16), condition=_TURN
+    )
+    def _compact(self, method: Method) -> np.ndarray:
+        vectors = stacked(self.in_bundles(method, self.median_area), len(self.table))
+        vectors.flags.writeable = False
+        return vectors
+
+    def in_bundles(self, method: Method, median_area: float | None) -> Iterator[np.ndarray]:
+        """All its vectors, a bundle at a time and each `narrowed`. Those of a preset are cached."""
+
+        def vectors(bundle: Bundle) -> np.ndarray:
+            if method not in PRESETS.values():
+                return narrowed(self._made(method, median_area, bundle.rows))
+            unscaled = method in PAPERS.values() and (self.areas[bundle.rows] == median_area).all()
+            stored = bundle.cached(
+                "vectors1", method.to_json(), [*_keys(method)], None if unscaled else median_area
             )
+            return stored.ensure(lambda: {"all": narrowed(self._made(method, median_area, bundle.rows))})[
+                "all"
+            ]
 
-    def _unheld(self, rows: slice, median_area: float | None = None) -> Measured:
-        table = self.table[rows]
-        return Measured(
-            lambda each: read_values(each.key, entries.identities(table, each)),
-            self.sizes[rows],
-            self.areas[rows],
-            median_area,
+        return threaded(vectors, self.bundles)
+
+    def _made(self, method: Method, median_area: float | None, rows: slice) -> np.ndarray:
+        """Counts stay in memory for the sliders, unless they are too many, or a preset's cache serves."""
+        held = not self.is_large or (
+            method not in PRESETS.values() and len(self.table) * len(method.measures) <= _MOST_HELD
         )
+        blocks = self._blocks(method, median_area, rows, self._held if held else self._read)
+        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+
+    def _blocks(
+        self,
+        method: Method,
+        median_area: float | None,
+        rows: slice,
+        read: Callable[[Measure, slice], np.ndarray],
+    ) -> list[np.ndarray]:
+        images = Measured(lambda each: read(each, rows), self.sizes[rows], self.areas[rows], median_area)
+        return block_vectors(method, images)
 
     def sample(self, method: Method, most: int) -> np.ndarray:
         """The `vectors` of evenly spaced images, without making everyone else's."""
@@ -171,7 +229,7 @@ class Features:
 
     def widths(self, method: Method) -> list[int]:
         """The number of features in each block."""
-        return [vectors.shape[1] for vectors in block_vectors(method, self._unheld(slice(1)))]
+        return [vectors.shape[1] for vectors in self._blocks(method, None, slice(1), self._read)]
 
     @property
     def controls(self) -> dict[str, Method]:
@@ -185,11 +243,20 @@ class Features:
 
     def scaled_to(self, method: Method, median_area: float | None, rows: slice = slice(None)) -> np.ndarray:
         """With counts scaled to any area, such as a run's."""
-        blocks = block_vectors(
-            method,
-            Measured(lambda each: self.array(each)[rows], self.sizes[rows], self.areas[rows], median_area),
-        )
-        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+        if not self.is_large or rows != slice(None):
+            return self._made(method, median_area, rows)
+        parts = self.in_bundles(method, median_area)
+        return stacked((each.astype(np.float32) for each in parts), len(self.table))
+
+    def gather(self, methods: Sequence[Method], progress: Progress) -> None:
+        """Cache now what a large dataset's first page would have to wait for."""
+        if not self.is_large:
+            return
+        for name, method in PRESETS.items():
+            for done, _ in enumerate(self.in_bundles(method, self.median_area) if method in methods else ()):
+                progress(Step(f"Gathering the {name} vectors", done, len(self.bundles)))
+        progress(Step("Looking for copies", 0, 1))
+        self.copies  # noqa: B018
 
 
 def _keys(method: Method) -> Iterable[str]:
@@ -219,9 +286,15 @@ def as_features(read: Dataset) -> Features:
 
 
 def extracted(
-    dataset: Dataset, methods: Iterable[Method], progress: Progress = silent, scheduler: str | None = None
+    dataset: Dataset,
+    methods: Sequence[Method],
+    progress: Progress = silent,
+    scheduler: str | None = None,
+    more: Iterable[Measure] = (),
 ) -> Features:
-    return as_features(extract(dataset, methods, progress, scheduler))
+    features = as_features(extract(dataset, methods, progress, scheduler, more))
+    features.gather(methods, progress)
+    return features
 
 
 def features_of(dataset: Dataset) -> Features:

@@ -13,7 +13,7 @@ from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.opening import open_selection
 from histotopo.datasets.selection import Selection, Source
 from histotopo.datasets.slide_plan import Tiling
-from histotopo.features.extraction import as_read, extract
+from histotopo.features.extraction import as_read
 from histotopo.features.measures import measures_of
 from histotopo.features.methods import from_json
 from histotopo.features.store import Features, as_features, extracted
@@ -46,8 +46,11 @@ def extraction_job(selection: Selection, methods: Iterable[Method], windows: Win
 
 
 def _extract(request: Request, progress: Progress) -> Request:
-    methods, more = map(from_json, request["methods"]), [Windows(side)] if (side := request["window"]) else []
-    return {"images": len(extract(_dataset(request), methods, progress, more=more))}
+    methods, more = (
+        [*map(from_json, request["methods"])],
+        [Windows(side)] if (side := request["window"]) else [],
+    )
+    return {"images": len(extracted(_dataset(request), methods, progress, more=more).table)}
 
 
 def training_job(selection: Selection, settings: Training) -> Job:

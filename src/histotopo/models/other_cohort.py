@@ -22,7 +22,6 @@ from histotopo.features.copies import copy_numbers
 from histotopo.features.extraction import extract
 from histotopo.features.given_images import require_side_inputs
 from histotopo.features.methods import SIZE_CONTROL
-from histotopo.features.overview import Overview
 from histotopo.features.store import Features, extracted
 from histotopo.files import short_hash
 from histotopo.models.comparisons import additions, with_same_learner
@@ -198,7 +197,7 @@ def _are_shared(run: Run, features: Features, own: Features | None) -> np.ndarra
     if own is None:
         return features.table["digest"].isin(run.rows["digest"]).to_numpy()
     digests = pd.concat([own.table["digest"], features.table["digest"]])
-    numbers = copy_numbers(np.vstack([each.array(Overview()) for each in (own, features)]), digests)
+    numbers = copy_numbers(np.vstack([each.sketches for each in (own, features)]), digests)
     ours, theirs = np.split(numbers, [len(own.table)])
     return np.isin(theirs, ours[own.table["digest"].isin(run.rows["digest"])])
 

@@ -37,7 +37,7 @@ def mapped_points(features: Features, method: Method) -> np.ndarray:
     if method.learn:  # labels must not shape a picture that is judged by its labels
         method = altered(method, learn=False)
     points = placed(features, method)[1]
-    return points if len(points) <= MOST_POINTS else points[mapped_rows(features)]
+    return np.asarray(points if len(points) <= MOST_POINTS else points[mapped_rows(features)], np.float32)
 
 
 @cached(LRUCache(16), lambda features, method: (features.fingerprint, method), condition=Condition())

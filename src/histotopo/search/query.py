@@ -54,7 +54,7 @@ class Query:
 
     def vector(self, features: Features, method: Method) -> Vectors:
         if self.sample is None:
-            return features.vectors(method)[self.row]
+            return features.compact(method)[self.row].astype(np.float32)
         require_side_inputs([method], features.rows.side_inputs, self.sample.side)
         return image_vectors([self.sample], method, features.median_area)[0]
 
@@ -109,7 +109,7 @@ def query_from_outside(features: Features, sample: Sample, name: str, patient: s
     table, query = features.table, Query(name, pixel_digest(sample.rgb), sample=sample)
     twins = np.flatnonzero(table["digest"] == query.digest)
     if not len(twins) and table["patient"].count():
-        twins = np.flatnonzero(copies_of(Overview().compute(sample), features.array(Overview())))
+        twins = np.flatnonzero(copies_of(Overview().compute(sample), features.sketches))
     if len(twins):
         query = Query(name, query.digest, None, sample, *_facts(table.iloc[twins[0]]), twin=int(twins[0]))
     else:

@@ -50,7 +50,7 @@ def placed(features: Features, method: Method, row: int | None = None) -> tuple[
     """The space for one query, and the dataset's points in it. Where labels shape the space, one of
     the dataset's own images gets a space fitted without its patient."""
     if not method.standardise and method.distance != "cosine":
-        return Space(method.distance), features.vectors(method)
+        return Space(method.distance), features.compact(method)
     return _placed(features, method, int(_parts(features)[row]) if method.learn and row is not None else -1)
 
 

@@ -22,14 +22,27 @@ class CachedArrays:
             stored = cache.get(self.key)
         return None if stored is None else dict(np.load(io.BytesIO(stored), allow_pickle=False))
 
+    def put(self, arrays: Arrays) -> None:
+        np.savez(buffer := io.BytesIO(), allow_pickle=False, **arrays)
+        with Cache() as cache:
+            cache.put([(self.key, pack(buffer.getvalue()))])
+
     def exists(self) -> bool:
         with Cache() as cache:
             return cache.get(self.key) is not None
 
     def ensure(self, compute: Callable[[], Arrays]) -> Arrays:
         if (arrays := self.get()) is None:
-            arrays, buffer = compute(), io.BytesIO()
-            np.savez(buffer, allow_pickle=False, **arrays)
-            with Cache() as cache:
-                cache.put([(self.key, pack(buffer.getvalue()))])
+            self.put(arrays := compute())
         return arrays
+
+
+class _NotCached(CachedArrays):
+    def get(self) -> None:
+        return None
+
+    def put(self, arrays: Arrays) -> None:
+        pass
+
+
+NOT_CACHED = _NotCached("nothing")  # for a result that is as quick to compute as to look up

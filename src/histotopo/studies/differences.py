@@ -107,9 +107,9 @@ def differences(
     numbers, distinct = pd.MultiIndex.from_frame(cells).factorize()
     rows = np.full(len(table), -1)
     rows[cells.index] = numbers
-    means = group_means(rows, features.vectors(method))
+    means = group_means(rows, features.compact(method))
     if table["magnification"].nunique(dropna=False) > 1:
-        means = _without_magnification(means, features.vectors(method), rows, table["magnification"])
+        means = _without_magnification(means, features.compact(method), rows, table["magnification"])
         notes.append("Each image is measured against the mean of its own magnification.")
     x = distinct.get_level_values(1).to_numpy()
     if numeric:

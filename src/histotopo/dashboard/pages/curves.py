@@ -49,7 +49,7 @@ class Shown:
     def figure(self, height: int) -> go.Figure:
         features, colours = require_features(self.view, self.recipe), self.view.colours
         curves, overlaid = (
-            features.vectors(self.recipe),
+            features.compact(self.recipe),
             _overlaid(features.table).fillna({"label": UNLABELLED}),
         )
         singles = [
