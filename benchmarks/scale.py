@@ -18,17 +18,13 @@ from histotopo.storage.cache import Cache, clear_cache
 
 EXPLORE = """
 import sys, time
-from histotopo import Recipe, open_dataset
-from histotopo.features.bands import class_bands
-from histotopo.features.store import load_features
-from histotopo.search.query import query_from_row, search
-features, curve = load_features(open_dataset(sys.argv[1]), Recipe()), Recipe("gray", 0)
-classes = features.dataset.classes
-search(features, query_from_row(features, 0), Recipe())
+import histotopo as ht
+data = ht.open_dataset(sys.argv[1])
+ht.find_similar(data, data.table["path"][0], "topoc")
 began = time.perf_counter()
-class_bands(features.vectors(curve), features.table, classes)
+ht.bands(data)
 banded = time.perf_counter()
-search(features, query_from_row(features, 9), Recipe())
+ht.find_similar(data, data.table["path"][9], "topoc")
 open(sys.argv[2], "w").write(f"bands {banded - began:.2f} s, a query {time.perf_counter() - banded:.2f} s")
 """
 

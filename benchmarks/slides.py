@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import openslide
 import pandas as pd
+import psutil
 import pyvips
 
 import histotopo as ht
@@ -155,15 +156,34 @@ def many(kather: Path, scratch: Path, slides: int = 200, side: int = 2272) -> No
         for number in range(slides):
             pixels = np.roll(mosaic(paths.sample(256, random_state=number), 16), number, 1)[:side, :side]
             save_slide(pyvips.Image.new_from_array(pixels), root / "ab"[number % 2] / f"{number}.svs")
-    process("-m", "histotopo", "extract", root, "--size", 32)
-    for _ in range(2):
-        taken = process(
-            "-c", EXPLORE.replace("argv[1])", "argv[1], size=32)"), root, scratch / "explored.txt"
-        )
-    report(
-        f"reopening {slides} slides of {(side // 32) ** 2:,} tiles; then",
-        f"{measured(*taken)}; {(scratch / 'explored.txt').read_text()}",
-    )
+    report("extracting them", measured(*process("-m", "histotopo", "extract", root, "--size", 32)))
+    for what, where in (("reopening them", ""), ("the first time with a filter", ", where='label=a'")):
+        code = EXPLORE.replace("argv[1])", f"argv[1], size=32{where})")
+        taken = process("-c", code, root, scratch / "explored.txt")
+        report(f"{what}; then", f"{measured(*taken)}; {(scratch / 'explored.txt').read_text()}")
+    with launch() as chromium:
+        began = time.perf_counter()
+        with (
+            serve(scratch / "home", root, "--size", 32) as server,
+            Tab(chromium, server.url, wait=False) as tab,
+        ):
+            tab.traces()
+            report("`serve` to the first chart", f"{time.perf_counter() - began:.1f} s")
+            tab.settle()
+            for what, act in {
+                "another channel's bands": lambda: tab.choose("Channel", "red"),
+                "bands by slide": lambda: tab.choose("Unit", "Slide"),
+                "bands by tile again": lambda: tab.choose("Unit", "Tile"),
+                "the Search page": lambda: tab.open(f"{server.url}/search?recipe=topoc"),
+                "another query": lambda: tab.click("Random"),
+            }.items():
+                began = time.perf_counter()
+                act()
+                report(what, f"{time.perf_counter() - began:.1f} s")
+            report(
+                "the server's memory",
+                f"{psutil.Process(server.process.pid).memory_info().rss / 2**20:,.0f} MB",
+            )
 
 
 if __name__ == "__main__":

@@ -10,16 +10,15 @@ from histotopo.dashboard.widgets.run_choice import choose_positive
 from histotopo.dashboard.widgets.text import shown_errors
 from histotopo.dashboard.widgets.view import current_view
 from histotopo.features.presets import AUTO
-from histotopo.models.settings import ABOUT, BACKBONES, BEST_FEATURES, BRANCHES, MODELS, Training
+from histotopo.models.settings import ABOUT, BACKBONES, BEST_FEATURES, BRANCHES, MODELS, Training, usual_model
 
 st.title("Train")
 view = current_view()
 main, side = controls.main_and_side()
 chosen: dict[str, Any] = {}
-of_images = view.selection.unit == "image"
 
 with main:
-    model = controls.switch("Model", "model", MODELS, None if of_images else "auto")
+    model = controls.switch("Model", "model", MODELS, usual_model(view.selection.unit))
     st.caption(ABOUT[model])
     with st.container(horizontal=True):
         split = controls.split_choice(view.dataset.table, width=220)
@@ -39,7 +38,7 @@ with main:
             chosen["positive"] = choose_positive(view.dataset.classes, width=170)
 with side:
     method = (
-        recipe_controls.choose_backbone(AUTO, "auto", of_images)
+        recipe_controls.choose_backbone(AUTO, "auto", view.selection.unit == "image")
         if model == "auto"
         else recipe_controls.choose_recipe("topoc")
     )

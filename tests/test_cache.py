@@ -164,3 +164,18 @@ def test_a_damaged_value_of_a_large_dataset_is_extracted_again(cohort, large):
     with Cache() as cache:
         cache.put([(entries.measure_key(features.table["digest"][20], TOPOC.measures[0].key), b"damaged")])
     assert load_features(open_dataset(cohort), recipe).vectors(recipe).shape == (40, 56)
+
+
+def test_a_large_dataset_remembers_its_copies_as_images_come_and_go(cohort, large):
+    def copies(**chosen):
+        table = extracted(open_dataset(cohort, **chosen), []).with_copies
+        return sorted(name.rpartition("/")[2] for name in table["name"][table["copy"].duplicated(keep=False)])
+
+    large()
+    picture = texture(500, 3.0)
+    save(cohort / "coarse/patient-c0/own.png", picture)
+    save(cohort / "fine/patient-f0/flipped.png", picture[::-1])
+    assert (copies(), copies(where="label=fine")) == (["flipped.png", "own.png"], [])
+    save(cohort / "fine/patient-f1/turned.png", np.rot90(picture))
+    assert copies() == ["flipped.png", "own.png", "turned.png"]
+    assert copies(where="label=fine") == ["flipped.png", "turned.png"]

@@ -5,7 +5,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from histotopo.search.curve_agreement import agreement_in_words
-from histotopo.search.nearest import nearest, nearest_to_each
+from histotopo.search.nearest import nearest
+from histotopo.search.nearest_to_each import nearest_to_each
 from tests.samples import run, run_json, save, texture
 
 
@@ -74,5 +75,5 @@ def test_bounds_never_rule_out_a_true_neighbour(count, width):
     order = np.argsort(distances, kind="stable")[:, :k]
     expected = np.where(np.take_along_axis(distances, order, 1) < np.inf, order, -1)
     np.testing.assert_array_equal(
-        nearest_to_each(vectors, vectors, k, allowed.__getitem__)[:, :count], expected
+        nearest_to_each(vectors, vectors, k, lambda *rows: allowed[np.ix_(*rows)])[:, :count], expected
     )

@@ -18,11 +18,11 @@ from histotopo.datasets.selection import Source
 from histotopo.datasets.slide_folder import SLIDES, is_slide, list_files
 from histotopo.errors import InputError
 from histotopo.features.methods import with_backbone
-from histotopo.features.presets import AUTO, get_method
+from histotopo.features.presets import get_method
 from histotopo.models import run_store, training
 from histotopo.models.predicting import Predicted, joined, predict
 from histotopo.models.run import Run
-from histotopo.models.settings import Training
+from histotopo.models.settings import Training, usual_method, usual_model
 from histotopo.progress import Progress, silent
 from histotopo.topology.blocks import Method
 from histotopo.watching import watched
@@ -75,11 +75,10 @@ def train(
     'patients held out, 5 folds'
     """
     data = as_dataset(data)
-    if model is None and data.selection.unit != "image":
-        model, recipe = "auto", recipe or with_backbone(AUTO, None if backbone or weights else "none")
-    if not isinstance(model := model or "topoc-1", Training):
-        model, checkpoint = model.lower(), None if weights is None else os.fspath(weights)
-        method = get_method(recipe or ("auto" if model == "auto" else "topoc"))
+    if not isinstance(model, Training):
+        unit, checkpoint = data.selection.unit, None if weights is None else os.fspath(weights)
+        method = get_method(recipe or usual_method(model, unit, bool(backbone or weights)))
+        model = (model or usual_model(unit)).lower()
         if model == "topoc-cnn":
             settings |= {"backbone": backbone or Training.backbone, "checkpoint": checkpoint}
         else:

@@ -50,17 +50,10 @@ def train(
     """
     from histotopo.api.training import train
     from histotopo.features.extraction import as_read
+    from histotopo.models.settings import usual_method
 
-    if model is None and data.unit != "image":
-        model, recipe = (
-            "auto",
-            replace(
-                recipe, backbone=recipe.backbone or (None if recipe.preset or recipe.weights else "none")
-            ),
-        )
-    method = replace(recipe, backbone=None, weights=None, backbone_options=None).method(
-        "auto" if str(model).lower() == "auto" else "topoc"
-    )
+    usual = usual_method(model, data.unit, bool(recipe.backbone or recipe.weights))
+    method = replace(recipe, backbone=None, weights=None, backbone_options=None).method(usual)
     settings = {"split": split, "seed": seed, "features": features, "branch": branch, "epochs": epochs}
     settings |= {"positive": positive, "backbone": recipe.backbone, "weights": recipe.weights, "name": name}
     settings["backbone_options"] = recipe.backbone_options

@@ -184,7 +184,7 @@ class RecipeOptions:
         ),
     ] = None
 
-    def method(self, default: str) -> "Method":
+    def method(self, default: "str | Method") -> "Method":
         from histotopo.features.methods import altered, tuned, with_backbone
         from histotopo.features.presets import get_method
 

@@ -32,6 +32,7 @@ ALL = "all"
 TASKS = {"binary": "Benign / malignant", "subtype": "8 subtypes"}
 _OWN_COLUMNS = ("label", "patient", "magnification", "split", "slide")
 _MOST_VALUES = 200
+_ROWS_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -411,7 +412,10 @@ class Dataset:
 
 
 def table_digest(table: pd.DataFrame) -> str:
-    return hashlib.sha256(pd.util.hash_pandas_object(table).to_numpy().tobytes()).hexdigest()[:32]
+    parts = (table[start : start + _ROWS_AT_ONCE] for start in range(0, len(table), _ROWS_AT_ONCE))
+    return hashlib.sha256(
+        b"".join(pd.util.hash_pandas_object(part).to_numpy().data for part in parts)
+    ).hexdigest()[:32]
 
 
 def natural_order(text: str) -> list[Any]:

@@ -26,6 +26,7 @@ from histotopo.datasets.slide_plan import annotation_files, ubc_table
 from histotopo.errors import InputError
 from histotopo.images.limits import SUFFIXES
 from histotopo.progress import Progress, silent
+from histotopo.storage.cache import Cache
 from histotopo.words import plural
 
 
@@ -65,7 +66,8 @@ def open_source(source: Source, progress: Progress = silent) -> Dataset:
     if "label" in stated and title in (NO_LABELS, CLASS_FOLDERS):
         title = "Label table" if matching and "label" in matching.columns else "Labels in file names"
     if are_slides:
-        table, slides, unread = tiles_in_place(table, source, progress)
+        with Cache():
+            table, slides, unread = tiles_in_place(table, source, progress)
         title, skipped = SLIDES, sorted(skipped + unread)
     elif passed_over := sum(
         is_slide(Path(name)) for name, _ in skipped if not name.lower().endswith(SUFFIXES)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from histotopo.datasets.file_list import NOT_AN_IMAGE, FileList, Skipped, list_images
 from histotopo.datasets.labels import EXTRA, tidied
@@ -124,7 +125,7 @@ def tiles_in_place(
     counts = [len(each.places) for each in cuts.values()]
     tiles = slides.iloc[np.repeat(np.arange(len(slides)), counts)].reset_index(drop=True)
     tiles[["x", "y"]] = np.concatenate([each.places for each in cuts.values()]).astype(np.int64)
-    x, y = tiles["x"].astype("str"), tiles["y"].astype("str")
+    x, y = (pd.array(pyarrow.array(tiles[name]).cast("string"), "str") for name in "xy")
     sizes = pd.Series([f",{each.slide.span},{settings.side}" for each in cuts.values()]).repeat(counts).array
     tiles["path"] += "#" + x + "," + y + sizes
     tiles["name"] = tiles["slide"] + "/" + tiles["slide"] + "_x" + x + "_y" + y + ".png"

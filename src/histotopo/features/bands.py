@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from histotopo.progress import threaded
 from histotopo.topology.vectors import Vectors
+
+_VALUES_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +45,15 @@ def class_bands(
         points, own = _transposed(curves, members[name]), patients[members[name]]
         images_of = np.bincount(own + 1)  # the first counts those without a patient
         if by_patient:
-            low, median, high = _weighted_quantiles(
-                points, 1 / np.where(own < 0, 1, images_of[own + 1]), quantiles
+            weighed = partial(
+                _weighted_quantiles, weights=1 / np.where(own < 0, 1, images_of[own + 1]), quantiles=quantiles
+            )
+            low, median, high = np.hstack(
+                list(
+                    threaded(
+                        weighed, np.array_split(points, min(len(points), 1 + points.size // _VALUES_AT_ONCE))
+                    )
+                )
             )
         else:
             points.sort(axis=1)  # NumPy's sort is vectorised, and leaves the quantiles little to do
@@ -64,7 +75,15 @@ def _weighted_quantiles(points: np.ndarray, weights: np.ndarray, quantiles: np.n
 
     Each is the mean of the sorted values over a window that is one effective observation wide.
     """
-    order, count = points.argsort(axis=1), weights.sum() ** 2 / (weights**2).sum()
-    values, ends = np.take_along_axis(points, order, 1), (weights / weights.sum())[order].cumsum(axis=1)
-    windows = ((ends * count - (count - 1) * quantile).clip(0, 1) for quantile in quantiles)
-    return np.array([(np.diff(window, prepend=0) * values).sum(axis=1) for window in windows]).round(6)
+    order = points.argsort(
+        axis=1, kind="stable" if points.itemsize == 2 else None
+    )  # which is then a radix sort
+    count, found = weights.sum() ** 2 / (weights**2).sum(), np.empty((len(quantiles), len(points)))
+    shares = weights * (count / weights.sum())
+    for point, (values, ranked) in enumerate(zip(points, order, strict=True)):
+        ends = shares[ranked].cumsum()
+        for index, start in enumerate((count - 1) * quantiles):
+            first, last = ends.searchsorted([start, start + 1])
+            within = (ends[first : last + 1] - start).clip(0, 1)
+            found[index, point] = np.diff(within, prepend=0) @ values[ranked[first : last + 1]]
+    return found.round(6)

@@ -47,20 +47,20 @@ def bundles_of(dataset: Dataset) -> list[Bundle]:
         return [WHOLE]
     if "bundles" not in dataset.memo:
         files = table.filter(regex=f"^(path|stamp|bits|{SIDE}.*)$")
-        hashes = np.concatenate(
-            [
-                pd.util.hash_pandas_object(files[start : start + FEWEST_ROWS], index=False)
-                for start in range(0, len(table), FEWEST_ROWS)
-            ]
-        )
-        starts = hashes % USUAL_ROWS == 0
+        places = table[["x", "y"] if dataset.is_tiles else ["name"]]
+        starts = pd.util.hash_pandas_object(places, index=False).to_numpy() % USUAL_ROWS == 0
         if dataset.is_tiles:
             starts |= ~table["slide"].duplicated().to_numpy()
+        ends = [0, *(np.flatnonzero(starts[1:]) + 1).tolist(), len(table)]
         dataset.memo["bundles"] = [
-            Bundle(slice(start, end), hashlib.sha256(hashes[start:end].data).hexdigest())
-            for start, end in pairwise([0, *(np.flatnonzero(starts[1:]) + 1).tolist(), len(table)])
+            Bundle(slice(*each), _name(files[slice(*each)])) for each in pairwise(ends)
         ]
     return dataset.memo["bundles"]
+
+
+def _name(files: pd.DataFrame) -> str:
+    cells = "\0".join("\0".join(files[name].astype("str").to_numpy()) for name in files)
+    return hashlib.sha256(cells.encode()).hexdigest()
 
 
 def stacked(parts: Iterable[np.ndarray], rows: int) -> np.ndarray:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from histotopo.features.overview import BINS, COLOUR, GRAY, SKETCH
-from histotopo.progress import threaded
+from histotopo.progress import Progress, Step, silent, threaded
+from histotopo.storage.cached_arrays import CachedArrays
 
 _BLANK_SHARE = 0.97  # of the pixels, within two neighbouring bins of each colour
 _COARSE = 8  # frequencies a side, in the key that finds candidates
@@ -28,21 +29,54 @@ def sketches_of(overviews: np.ndarray) -> np.ndarray:
     return (overviews[:, GRAY].astype(np.uint8) * ~are_blank(overviews)[:, None]).reshape(-1, SKETCH, SKETCH)
 
 
-def copy_numbers(sketches: np.ndarray, digests: pd.Series) -> np.ndarray:
-    """For each image, a number that it shares with its copies, exact or near."""
+def copy_numbers(
+    sketches: np.ndarray, digests: pd.Series, known: np.ndarray | None = None, progress: Progress = silent
+) -> np.ndarray:
+    """For each image, a number that it shares with its copies, exact or near.
+
+    `known` has such numbers for images that have been compared with each other already, and -1 for the rest.
+    """
     numbers = pd.factorize(digests)[0]
     distinct = np.unique(numbers, return_index=True)[1]
+    earlier = np.full(len(distinct), -1) if known is None else known[distinct]
+    _, first, place = np.unique(earlier, return_index=True, return_inverse=True)
+    groups = np.where(earlier < 0, np.arange(len(distinct)), first[place])
     keys = _in_parts(lambda rows: _keys(_detail(sketches[rows])), distinct)
-    groups, rows = np.arange(len(distinct)), np.flatnonzero(~np.isnan(keys[:, 0]))
+    rows = np.flatnonzero(~np.isnan(keys[:, 0]))
+    asked = np.flatnonzero(earlier[rows] < 0)
 
     def confirmed(pairs: np.ndarray) -> np.ndarray:
         return pairs[_correlation(*(_detail(sketches[distinct[each]]) for each in pairs.T)) > _CORRELATION]
 
     # Each image has only a few candidates, so a large group takes several rounds to gather.
-    while len(rows) > 1 and len(pairs := _in_parts(confirmed, rows[_candidates(keys[rows])])):
-        groups = joined(len(groups), pairs)[groups]
+    while len(rows) > 1 and len(
+        pairs := _in_parts(confirmed, rows[_candidates(keys[rows], asked, progress)])
+    ):
+        groups = joined(len(groups), groups[pairs])[groups]
         rows = np.unique(groups[pairs])
+        asked, progress = np.arange(len(rows)), silent
     return groups[numbers]
+
+
+def remembered_copy_numbers(
+    folder: str, sketches: Callable[[], np.ndarray], digests: pd.Series, progress: Progress
+) -> np.ndarray:
+    """For a large dataset. A filter, or one more slide, then compares only the images that are new."""
+    stored, names = (
+        CachedArrays("compared1", folder),
+        pd.util.hash_array(digests.to_numpy(), categorize=False),
+    )
+    before = stored.get() or {"names": names[:0], "numbers": np.empty(0, int)}
+    known = np.append(before["numbers"], -1)[pd.Index(before["names"]).get_indexer(names)]
+    if known.min() >= 0:
+        return pd.factorize(known)[0]
+    numbers, (distinct, rows) = (
+        copy_numbers(sketches(), digests, known, progress),
+        np.unique(names, return_index=True),
+    )
+    if 2 * len(distinct) > len(before["names"]):
+        stored.put({"names": distinct, "numbers": numbers[rows]})
+    return numbers
 
 
 def copies_of(overview: np.ndarray, sketches: np.ndarray) -> np.ndarray:
@@ -82,13 +116,18 @@ def _keys(detail: np.ndarray) -> np.ndarray:
     return ((coarse + coarse.mT) / 2**0.5)[:, *np.triu_indices(_COARSE)]
 
 
-def _candidates(keys: np.ndarray) -> np.ndarray:
-    """(pairs, 2)."""
+def _candidates(keys: np.ndarray, asked: np.ndarray, progress: Progress) -> np.ndarray:
+    """(pairs, 2), of which the first is one of those `asked` about."""
     from scipy.spatial import KDTree
 
-    found = KDTree(keys).query(keys, _CANDIDATES, eps=2, distance_upper_bound=_KEY_DISTANCE, workers=-1)[1]
-    first, rank = np.nonzero((found < len(keys)) & (found != np.arange(len(keys))[:, None]))
-    return np.c_[first, found[first, rank]]
+    tree, pairs = KDTree(keys), [np.empty((0, 2), int)]
+    for start in range(0, len(asked), 4 * _AT_ONCE):
+        progress(Step("Looking for copies", start, len(asked)))
+        some = asked[start : start + 4 * _AT_ONCE]
+        found = tree.query(keys[some], _CANDIDATES, eps=2, distance_upper_bound=_KEY_DISTANCE, workers=-1)[1]
+        first, rank = np.nonzero((found < len(keys)) & (found != some[:, None]))
+        pairs.append(np.c_[some[first], found[first, rank]])
+    return np.concatenate(pairs)
 
 
 def _correlation(own: np.ndarray, other: np.ndarray) -> np.ndarray:

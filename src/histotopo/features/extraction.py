@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from histotopo import torch_process
 from histotopo.cluster import spread
@@ -118,9 +119,9 @@ def _cache_batched(dataset: Dataset, measure: Measure, cache: Cache, progress: P
 
 def as_read(dataset: Dataset, retry: bool = True) -> Dataset:
     """What `extract` returned, if no file is new or changed since. It opens no image."""
-    found = pd.concat(
-        [_as_found(dataset.table, each, retry) for each in bundles_of(dataset)], ignore_index=True
-    )
+    with Cache() as cache:
+        parts = [_as_found(dataset.table, each, cache, retry) for each in bundles_of(dataset)]
+    found = pd.concat(parts, ignore_index=True)
     bad = (problems := found.pop("problem")) != ""
     unreadable = list(map(Skipped, dataset.table["name"][bad], problems[bad]))
     if bad.all():
@@ -133,18 +134,20 @@ def as_read(dataset: Dataset, retry: bool = True) -> Dataset:
     return read
 
 
-def _as_found(table: pd.DataFrame, bundle: Bundle, retry: bool) -> pd.DataFrame:
+def _as_found(table: pd.DataFrame, bundle: Bundle, cache: Cache, retry: bool) -> pd.DataFrame:
     """The fields of its files' records."""
     if (found := (stored := bundle.cached("records1")).get()) is None:
-        with Cache() as cache:
-            records = [record for _, record in _records(table[bundle.rows], cache, retry) if record]
+        records = [record for _, record in _records(table[bundle.rows], cache, retry) if record]
         if len(records) < len(table[bundle.rows]):
             raise NotExtracted
-        found = dict(zip(FileRecord._fields, map(np.array, zip(*records, strict=True)), strict=True))
-        del found["stamp"]
+        _, digest, width, height, problem = map(np.array, zip(*records, strict=True))
+        found = {"digest": digest.astype("S"), "width": width, "height": height, "problem": problem}
         if not any(record.problem.startswith(CANNOT_OPEN) for record in records):
             stored.put(found)
-    return pd.DataFrame(found)
+    texts = {
+        name: pd.array(pyarrow.array(found[name]).cast("string"), "str") for name in ("digest", "problem")
+    }
+    return pd.DataFrame(found | texts)
 
 
 def _records(

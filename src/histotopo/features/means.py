@@ -2,13 +2,14 @@
 
 import numpy as np
 
-_ROWS_AT_ONCE = 40_000
+_ROWS_AT_ONCE = 10_000
 
 
 def group_sums(groups: np.ndarray, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """In float64; or with weights, in the values' own precision."""
     from scipy.sparse import csr_array
 
-    kind = np.result_type(values, np.float32)
+    kind = np.result_type(values, np.float64 if weights is None else np.float32)
     factors = (np.ones(len(groups)) if weights is None else weights).astype(kind)
     sums = np.zeros((groups.max() + 1, *values.shape[1:]), kind)
     for start in range(0, len(groups), _ROWS_AT_ONCE):  # SciPy copies values of another type

@@ -14,6 +14,7 @@ from histotopo.features.bundles import WHOLE, Bundle
 from histotopo.features.store import Features
 from histotopo.progress import Progress
 from histotopo.topology.blocks import Measure, Method
+from histotopo.topology.recipe import Recipe
 from histotopo.words import plural
 
 
@@ -37,9 +38,9 @@ class PooledFeatures(Features):
         groups = table[self.units >= 0].groupby(self.units[self.units >= 0])
         varied = groups[facts].nunique() > 1
         pooled[facts] = groups[facts].first().mask(varied)
+        digests = table["digest"].to_numpy()
         pooled["digest"] = [
-            hashlib.sha256("".join(sorted(table["digest"].iloc[rows])).encode()).hexdigest()[:32]
-            for rows in self.members
+            hashlib.sha256("".join(sorted(digests[rows])).encode()).hexdigest()[:32] for rows in self.members
         ]
         pooled["images"] = list(map(len, self.members))
         notes = [f"Each of the {plural(len(pooled), unit)} is one row, which pools its images."]
@@ -97,9 +98,13 @@ class PooledFeatures(Features):
     def scaled_to(self, method: Method, median_area: float | None, rows: slice = slice(None)) -> np.ndarray:
         from histotopo.features.means import group_sums
 
-        sums = np.zeros((len(self.table), sum(self.widths(method))))
-        parts = self.images.in_bundles(method, median_area)
-        for bundle, vectors in zip(self.images.bundles, parts, strict=True):
-            found = group_sums(self.units[bundle.rows], vectors.astype(float))
-            sums[: len(found)] += found
+        if isinstance(method, Recipe) and median_area == self.median_area:
+            sums = group_sums(self.units, self.images.compact(method))
+        else:
+            sums = np.zeros((len(self.table), sum(self.widths(method))))
+            for bundle, part in zip(
+                self.images.bundles, self.images.in_bundles(method, median_area), strict=True
+            ):
+                found = group_sums(self.units[bundle.rows], part)
+                sums[: len(found)] += found
         return (sums / self.table[["images"]].to_numpy()).astype(np.float32)[rows]

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from threading import Condition
 from typing import Any, Self
@@ -13,7 +14,7 @@ from cachetools import LRUCache, cached
 from histotopo.datasets.dataset import Dataset, table_digest
 from histotopo.features import entries
 from histotopo.features.bundles import Bundle, bundles_of, narrowed, stacked
-from histotopo.features.copies import copy_numbers, sketches_of
+from histotopo.features.copies import copy_numbers, remembered_copy_numbers, sketches_of
 from histotopo.features.extraction import NotExtracted, as_read, extract
 from histotopo.features.familiarity import Familiar
 from histotopo.features.measures import block_vectors
@@ -86,10 +87,17 @@ class Features:
     @cached_property
     def copies(self) -> np.ndarray:
         """For each image, a number that it shares with its copies, exact or near."""
-        found = CachedArrays("copies1", self.fingerprint).ensure(
-            lambda: {"numbers": copy_numbers(self.sketches, self.table["digest"])}
-        )
-        return found["numbers"]
+        return self._copies(silent)
+
+    def _copies(self, progress: Progress) -> np.ndarray:
+        def numbers() -> np.ndarray:
+            if not self.is_large:
+                return copy_numbers(self.sketches, self.table["digest"])
+            return remembered_copy_numbers(
+                str(self.rows.root), lambda: self.sketches, self.table["digest"], progress
+            )
+
+        return CachedArrays("copies1", self.fingerprint).ensure(lambda: {"numbers": numbers()})["numbers"]
 
     @cached_property
     def with_copies(self) -> pd.DataFrame:
@@ -146,13 +154,13 @@ class Features:
         """Whether the cache holds these for every image, without loading them."""
         if not (asked := {each.key: each for each in measures if each.key not in self._present}):
             return True
-        for bundle in self.bundles:
-            for key in asked.keys() - bundle.complete:
-                with Cache() as cache:
+        with Cache() as cache:
+            for bundle in self.bundles:
+                for key in asked.keys() - bundle.complete:
                     images = entries.identities(self.table[bundle.rows], asked[key])
                     if not all(entries.measure_key(digest, key) in cache for digest in images):
                         return False
-                bundle.mark(bundle.complete | {key})
+                    bundle.mark(bundle.complete | {key})
         self._present.update(asked)
         return True
 
@@ -177,8 +185,9 @@ class Features:
         if not self.is_large:
             return self.vectors(method)
         for index, curve in enumerate(TOPOC.curves):
-            if method == TOPOC.only(curve) and self.has(TOPOC.measures):
-                return self._compact(TOPOC)[:, index * TOPOC.points : (index + 1) * TOPOC.points]
+            if method == TOPOC.only(curve):
+                with suppress(NotExtracted):  # the other channels may not be
+                    return self._compact(TOPOC)[:, index * TOPOC.points : (index + 1) * TOPOC.points]
         return self._compact(method)
 
     @cached(
@@ -255,8 +264,7 @@ class Features:
         for name, method in PRESETS.items():
             for done, _ in enumerate(self.in_bundles(method, self.median_area) if method in methods else ()):
                 progress(Step(f"Gathering the {name} vectors", done, len(self.bundles)))
-        progress(Step("Looking for copies", 0, 1))
-        self.copies  # noqa: B018
+        self._copies(progress)
 
 
 def _keys(method: Method) -> Iterable[str]:

@@ -9,9 +9,9 @@ import numpy as np
 from histotopo.errors import InputError, require_choice
 from histotopo.features.backbone import Backbone, Precision
 from histotopo.features.entries import identities
-from histotopo.features.methods import backbone_of, from_json
+from histotopo.features.methods import backbone_of, from_json, with_backbone
 from histotopo.features.pooled import PooledFeatures
-from histotopo.features.presets import TOPOC, describe
+from histotopo.features.presets import AUTO, TOPOC, describe
 from histotopo.features.store import Features
 from histotopo.topology.blocks import Method
 
@@ -32,6 +32,18 @@ BRANCHES = (0, 64, 128, 256)
 
 # Given the device, the losses so far, and the share that is done.
 OnLoss = Callable[[str, list[float], float], None]
+
+
+def usual_model(unit: str) -> str:
+    """A cohort has few slides or patients, which suits a linear model better than trees."""
+    return "topoc-1" if unit == "image" else "auto"
+
+
+def usual_method(model: str | None, unit: str, names_backbone: bool) -> Method:
+    """A backbone takes long on every tile of a cohort, so it is used only if it or its model is asked for."""
+    if (model or usual_model(unit)).lower() != "auto":
+        return TOPOC
+    return AUTO if model or names_backbone else with_backbone(AUTO, "none")
 
 
 @dataclass(frozen=True)

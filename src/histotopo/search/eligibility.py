@@ -1,11 +1,9 @@
 """Who may be whose neighbour. Searches, evaluations and the weighing of blocks all ask here."""
 
-from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from cachetools import LRUCache, cached
 
 from histotopo.evaluation.groups import codes
 from histotopo.features.store import Features
@@ -25,12 +23,12 @@ class Identities(NamedTuple):
         return Identities(*(each[rows] for each in self))
 
 
-@cached(LRUCache(8), lambda features: features.labelling, lock=Lock())
 def identities(features: Features) -> Identities:
-    table = features.table
-    return Identities(
-        codes(table["patient"]), features.copies, pd.factorize(table["magnification"].fillna(""))[0]
-    )
+    table, memo = features.table, features.rows.memo
+    if "identities" not in memo:
+        powers = pd.factorize(table["magnification"], use_na_sentinel=False)[0]
+        memo["identities"] = Identities(codes(table["patient"]), features.copies, powers)
+    return memo["identities"]
 
 
 def may_be_neighbours(queries: Identities, candidates: Identities, own_patient: bool = False) -> np.ndarray:

@@ -1,12 +1,13 @@
 """How well a method's search finds images of the query's class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from threading import Lock
 
 import numpy as np
 import pandas as pd
 from cachetools import LRUCache, cached
+from threadpoolctl import threadpool_limits
 
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.opening import open_selection
@@ -18,14 +19,15 @@ from histotopo.features.extraction import NotExtracted, extract
 from histotopo.features.measures import measures_of
 from histotopo.features.methods import block_weights, recipes_of, tuned
 from histotopo.features.store import Features, features_of, load_features
-from histotopo.progress import Progress, Step, part_of, silent
+from histotopo.progress import Progress, Step, part_of, silent, threaded
 from histotopo.search.eligibility import counts_by_class, identities, may_be_neighbours
-from histotopo.search.nearest import nearest_to_each
+from histotopo.search.nearest_to_each import nearest_to_each
 from histotopo.search.space import fit_space
 from histotopo.storage.cached_arrays import Arrays, CachedArrays
 from histotopo.topology.blocks import Method
 
 MOST_K = 30  # neighbours that are kept, unless more are asked for
+_PAIRS_AT_ONCE = 1_000_000
 _KS = (1, 2, 3, 5, 10, 20, MOST_K)
 
 
@@ -179,32 +181,56 @@ def precision_by_resolution(features: Features, method: Method, split: Split, k:
     )
 
 
+def _pools(features: Features, split: Split, folds: Sequence[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each magnification: some folds' queries, as places in `split.scored`, and the rows they search."""
+    powers, asked = identities(features).magnification, np.flatnonzero(np.isin(split.scored_fold, folds))
+    pool = split.rows if split.name == "patient" else split.folds[folds[0]].train
+    for power in np.intersect1d(own := powers[split.scored[asked]], powers[pool]):
+        yield asked[own == power], pool[powers[pool] == power]
+
+
+@cached(LRUCache(4), lambda features, split: (features.labelling, split.fingerprint), lock=Lock())
+def _candidates(features: Features, split: Split) -> np.ndarray:
+    """(queries, classes): how many images of each class a query may find."""
+    known, counts = identities(features), np.zeros((len(split.scored), len(split.classes)), int)
+
+    def count(number: int) -> None:
+        for at, among in _pools(features, split, [number]):
+            members, pool = split.labels[among] == np.arange(len(split.classes))[:, None], known.take(among)
+            for some in np.array_split(at, 1 + len(at) * len(among) // _PAIRS_AT_ONCE):
+                mask = may_be_neighbours(known.take(split.scored[some]), pool, split.name != "patient")
+                counts[some] = counts_by_class(mask, members)
+
+    list(threaded(count, range(len(split.folds))))
+    return counts
+
+
 def _search(features: Features, method: Method, split: Split, k: int, progress: Progress) -> Arrays:
-    known, scored, by_patient = identities(features), split.scored, split.name == "patient"
-    powers, done, turn = known.magnification, list[int](), Lock()
-    rows, candidates = np.full((len(scored), k), -1), np.zeros((len(scored), len(split.classes)), int)
+    known, scored, done, turn = identities(features), split.scored, list[int](), Lock()
+    rows = np.full((len(scored), k), -1)
+
+    def answered(count: int) -> None:
+        with turn:
+            done.append(count)
+            progress(Step("Searching", sum(done), len(scored)))
 
     def search(at: np.ndarray, among: np.ndarray, points: np.ndarray) -> None:
-        members, pool = split.labels[among] == np.arange(len(split.classes))[:, None], known.take(among)
+        asking, pool = known.take(scored[at]), known.take(among)
 
-        def allowed(part: slice) -> np.ndarray:
-            mask = may_be_neighbours(known.take(scored[at[part]]), pool, not by_patient)
-            candidates[at[part]] = counts_by_class(mask, members)
-            with turn:
-                done.append(len(mask))
-                progress(Step("Searching", sum(done), len(scored)))
-            return mask
+        def allowed(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+            return may_be_neighbours(asking.take(some), pool.take(others), split.name != "patient")
 
-        found = nearest_to_each(points[among], points[scored[at]], k, allowed, method.distance)
+        found = nearest_to_each(points[among], points[scored[at]], k, allowed, method.distance, answered)
         rows[at] = np.where(found >= 0, among[found], -1)
 
-    weights = []
-    for number, fold in enumerate(split.folds):
-        space = fit_space(features, method, fold.train)
+    def in_folds(folds: Sequence[int]) -> list[tuple[float, ...]]:
+        space = fit_space(features, method, split.folds[folds[0]].train)
         points = space.place(features.vectors(method))
-        weights.append(space.weights)
-        pool = split.rows if by_patient else fold.train
-        for power in np.intersect1d(powers[fold.test], powers[pool]):
-            asked = (split.scored_fold == number) & (powers[scored] == power)
-            search(np.flatnonzero(asked), pool[powers[pool] == power], points)
-    return {"rows": rows, "candidates": candidates, "weights": np.array(weights)}
+        for at, among in _pools(features, split, folds):
+            search(at, among, points)
+        return [space.weights] * len(folds)
+
+    folds, alike = range(len(split.folds)), split.name == "patient" and not method.standardise
+    with threadpool_limits(1, "blas"):  # two folds, so that one searches while the other's space is fitted
+        weights = list(threaded(in_folds, [folds] if alike else [[each] for each in folds], 2))
+    return {"rows": rows, "candidates": _candidates(features, split), "weights": np.vstack(weights)}

@@ -11,7 +11,8 @@ from cachetools import LRUCache, cached
 from histotopo.features.methods import altered
 from histotopo.features.store import Features
 from histotopo.progress import Progress, Step, silent
-from histotopo.search.nearest import nearest_to_each, pair_distances
+from histotopo.search.nearest import pair_distances
+from histotopo.search.nearest_to_each import nearest_to_each, other_rows
 from histotopo.search.space import placed
 from histotopo.storage.cached_arrays import Arrays, CachedArrays
 from histotopo.topology.blocks import Distance, Method
@@ -91,12 +92,8 @@ def _laid_out(
 ) -> np.ndarray:
     count, k = len(points), min(settings.neighbours, len(points) - 1)
     progress(Step("Finding neighbours", 0, 1))
-
-    def others(part: slice) -> np.ndarray:
-        return np.arange(count)[part, None] != np.arange(count)
-
     # Exact neighbours take less time than compiling UMAP's own approximate search.
-    found = np.c_[np.arange(count), nearest_to_each(points, points, k - 1, others, distance)]
+    found = np.c_[np.arange(count), nearest_to_each(points, points, k - 1, other_rows, distance)]
     distances = pair_distances(points, found, distance)
     progress(Step("Laying out the map with UMAP", 0, 1))
     with warnings.catch_warnings(action="ignore"):

@@ -9,7 +9,7 @@ from histotopo.datasets.patients import patient_noun
 from histotopo.evaluation.groups import codes
 from histotopo.features.store import Features
 from histotopo.search.layout import mapped_points, mapped_rows
-from histotopo.search.nearest import nearest_to_each
+from histotopo.search.nearest_to_each import nearest_to_each, other_rows
 from histotopo.topology.blocks import Method
 
 NEIGHBOURS = 10
@@ -27,7 +27,7 @@ def neighbour_shares(features: Features, method: Method) -> dict[str, tuple[floa
     asked = np.random.default_rng(0).permutation(len(points))[:_QUERIES]
     k = min(NEIGHBOURS, len(points) - 1)
     found = nearest_to_each(
-        points, points[asked], k, lambda part: asked[part, None] != np.arange(len(points)), method.distance
+        points, points[asked], k, lambda some, among: other_rows(asked[some], among), method.distance
     )
     shares = {}
     for column in ("patient", "label"):

@@ -82,7 +82,9 @@ def _learn(
     labels, known = codes(table["label"]), identities(features).take(rows[sample])
     allowed = may_be_neighbours(known.take(asked), known)
     blocks = np.split(scaling(vectors[sample]), np.cumsum(scaling.widths)[:-1], axis=1)
-    products = np.stack([block[asked] @ block.T for block in blocks])
+    products = np.empty((len(blocks), *allowed.shape), np.float32)
+    for block, out in zip(blocks, products, strict=True):
+        np.matmul(block[asked], block.T, out=out)
     squares = np.stack([(block**2).sum(axis=1) for block in blocks])
 
     def nearest(
@@ -94,10 +96,11 @@ def _learn(
         return smallest(cosines, allowed, k)
 
     # Whatever the weights, a query's nearest are nearly always among those of one block, or of the default.
-    anchors = [default, *np.eye(len(default))]
-    shortlist = np.sort(
-        np.hstack([nearest(each, products, squares, allowed, _SHORTLIST) for each in anchors])
-    )
+    anchors = [
+        (default, products, squares),
+        *((np.ones(1), *each) for each in zip(products[:, None], squares[:, None], strict=True)),
+    ]
+    shortlist = np.sort(np.hstack([nearest(*each, allowed, _SHORTLIST) for each in anchors]))
     allowed = (shortlist >= 0) & (np.diff(shortlist, prepend=-1) > 0)
     products, squares = np.take_along_axis(products, shortlist[None], 2), squares[:, shortlist]
     alike = labels[shortlist] == labels[asked, None]

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from threading import local
 from typing import Any, Self
 
 import diskcache
@@ -17,6 +18,7 @@ from histotopo.storage.home import workspace_folder
 
 _NEVER_IN_FILES = 2**30
 _KEYS_AT_ONCE = 256
+_THREAD = local()
 
 
 class _BytesOnly(diskcache.Disk):
@@ -59,10 +61,14 @@ class Cache:
             self._store = _new_store(folder)
 
     def __enter__(self) -> Self:
+        """Connecting takes a millisecond, so a loop of look-ups shares the connection of one around it."""
+        _THREAD.depth = getattr(_THREAD, "depth", 0) + 1
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._store.close()
+        _THREAD.depth -= 1
+        if not _THREAD.depth:
+            self._store.close()
 
     def __contains__(self, key: str) -> bool:
         return key in self._store

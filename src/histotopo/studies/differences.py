@@ -24,6 +24,7 @@ from histotopo.features.means import group_means
 from histotopo.features.measures import features_in_words, place_of
 from histotopo.features.store import Features
 from histotopo.topology.blocks import Method
+from histotopo.topology.recipe import Curve
 from histotopo.topology.vectors import grid_points
 from histotopo.words import left_out_in_words, plural
 
@@ -40,6 +41,7 @@ class Differences:
     effect: float | None = None
     interval: Interval = None
     effect_at: str | None = None
+    curve: Curve | None = None  # that `effect_at` is on
     patients: int = 0
     ranges: list[dict[str, Any]] = field(default_factory=list)
     left_out: dict[str, int] = field(default_factory=dict)
@@ -153,6 +155,7 @@ def differences(
         effect,
         (low, high),
         where,
+        located[1] if (located := place_of(method, widths, place[1])) else None,
         ranges=_ranges(test, names, method, widths, dataset.in_microns),
         **about,
     )

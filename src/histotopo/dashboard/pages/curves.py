@@ -121,19 +121,26 @@ def main_figure(shown: Shown, by: str) -> None:
             chart(with_ranges(figure, shown.recipe, ranges), "bands", reading + shading, facts=shown.facts)
 
     own, classes = shown.recipe.curves[0], shown.view.dataset.classes
-    some = [name for name in shown.classes if name in classes]
-    is_whole = by == "label" and len(some) == len(classes)
-    with lead:
-        test = _leading_test(shown.view, own)
-    in_topoc = is_whole and own in TOPOC.curves and shown.recipe.untuned() == TOPOC.only(own).untuned()
-    # The sliders do not move the ranges of topoc's test, so the bands need not wait for the view's own.
-    if settled := test is not None and (in_topoc or test.p is None):
-        draw(test)
-    if not (test and (test.p is None or (in_topoc and shown.recipe == TOPOC.only(own)))):
+    chosen = [name for name in shown.classes if name in classes]
+    only = chosen if by == "label" and len(chosen) < len(classes) else []
+    # A curve of topoc, for all the classes, is shaded by topoc's test wherever the sliders stand.
+    of_topoc = by == "label" and not only and own in TOPOC.curves
+    of_topoc = of_topoc and shown.recipe.untuned() == TOPOC.only(own).untuned()
+
+    def explore() -> Differences | None:
         with lead:
-            test = _exploratory_test(shown, by, some if by == "label" and not is_whole else [])
-    if not settled:
-        draw(test)
+            return _exploratory_test(shown, by, only)
+
+    with lead:
+        leading = _leading_test(shown.view, own)
+    if leading and leading.p is None:  # no test is possible, of any view
+        draw(None)
+    elif leading and of_topoc:
+        draw(leading)
+        if shown.recipe != TOPOC.only(own):
+            explore()
+    else:
+        draw(explore())
 
 
 def _leading_test(view: View, in_view: Curve) -> Differences | None:
@@ -162,11 +169,10 @@ def _exploratory_test(shown: Shown, by: str, classes: list[str]) -> Differences 
 
 def _link_to_largest(test: Differences, in_view: Curve) -> None:
     """The sentence can name a curve that is not on the screen."""
-    if test.ranges and all(each["curve"] != in_view.name for each in test.ranges):
-        for curve in TOPOC.curves:
-            if str(test.effect_at).startswith(words := curve.name.replace("_", " ")):
-                to = {"filtration": None, "channel": curve.filtration.channel, "count": curve.dimension}
-                controls.setter(f"Show {words}", to, type="tertiary", icon=":material/arrow_forward:")
+    if (curve := test.curve) and test.ranges and all(each["curve"] != in_view.name for each in test.ranges):
+        to = {"filtration": None, "channel": curve.filtration.channel, "count": curve.dimension}
+        words = curve.name.replace("_", " ")
+        controls.setter(f"Show {words}", to, type="tertiary", icon=":material/arrow_forward:")
 
 
 def overlays(view: View, features: Features) -> None:
