@@ -77,7 +77,7 @@ class Similar:
 
         colours, vectors = (
             colours or colours_for(self.features.dataset.classes),
-            self.features.vectors(self.method),
+            self.features.compact(self.method),
         )
         others = [
             Line(f"result {rank}", vectors[row], PALETTE[rank - 1])

@@ -130,6 +130,7 @@ def extract(
         if out:
             check_destination(out, listed.selection.source.paths)
         features = load_features(listed, method, progress, scheduler)
+        features.gather([method], progress)
     if out:
         write_table(extract(listed, method, metadata=metadata), out)
     note_skipped(features.dataset)

@@ -273,7 +273,7 @@ class Dataset:
             meets = holding(conditions, {name: rows[each] for name, each in self.columns.items()}, len(rows))
             if magnification not in (None, ALL):
                 meets &= (rows["magnification"] == magnification).to_numpy()
-            return rows[meets].reset_index(drop=True)
+            return (rows if meets.all() else rows[meets]).reset_index(drop=True)
 
         if (table := kept(table)).empty:
             raise InputError(f"No image is left with {', '.join(where)}. Loosen the filter.")

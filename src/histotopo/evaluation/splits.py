@@ -160,15 +160,16 @@ def make_split(table: pd.DataFrame, name: str | None = None, seed: int = 0) -> S
 
 def _without_copies_in_training(folds: list[Fold], copies: np.ndarray, log: _Log) -> list[Fold]:
     """Where copies could not be kept on one side, those of a scored image stay out of training."""
-    kept = [Fold(train[~np.isin(copies[train], copies[test])], test) for train, test in folds]
+    kept, dropped, used = [], np.zeros(len(copies), bool), np.zeros(len(copies), bool)
+    for train, test in folds:
+        copied = np.isin(copies[train], copies[test], kind="table")
+        kept.append(Fold(train[~copied], test))
+        dropped[train[copied]] = used[train[~copied]] = used[test] = True
     if not kept or not all(len(fold.train) for fold in kept):
         raise InputError("The images on the two sides are copies of each other, so none can be held out.")
-    dropped = np.concatenate(
-        [np.setdiff1d(old.train, new.train) for old, new in zip(folds, kept, strict=True)]
-    )
-    if unused := len(np.setdiff1d(dropped, np.concatenate([part for fold in kept for part in fold]))):
+    if unused := int((dropped & ~used).sum()):
         log.left_out["a training copy of a scored image"] = unused
-    if some := len(np.unique(dropped)) - unused:
+    if some := int((dropped & used).sum()):
         log.notes.append(f"Kept out of training wherever a copy of them is scored: {plural(some, 'image')}.")
     return kept
 

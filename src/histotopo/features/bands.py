@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from histotopo.progress import threaded
 from histotopo.topology.vectors import Vectors
-
-_VALUES_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,26 +37,21 @@ def class_bands(
     """
     quantiles = np.array([0.5 - share / 2, 0.5, 0.5 + share / 2])
     members, patients = table.groupby("label").indices, pd.factorize(table["patient"])[0]
-    bands = []
-    for name in filter(members.__contains__, classes):
+
+    def band(name: str) -> Band:
         points, own = _transposed(curves, members[name]), patients[members[name]]
         images_of = np.bincount(own + 1)  # the first counts those without a patient
         if by_patient:
-            weighed = partial(
-                _weighted_quantiles, weights=1 / np.where(own < 0, 1, images_of[own + 1]), quantiles=quantiles
-            )
-            low, median, high = np.hstack(
-                list(
-                    threaded(
-                        weighed, np.array_split(points, min(len(points), 1 + points.size // _VALUES_AT_ONCE))
-                    )
-                )
-            )
+            weights = 1 / np.where(own < 0, 1, images_of[own + 1])
+            low, median, high = _weighted_quantiles(points, weights, quantiles)
         else:
-            points.sort(axis=1)  # NumPy's sort is vectorised, and leaves the quantiles little to do
-            low, median, high = np.quantile(points, quantiles, axis=1, overwrite_input=True)
-        bands.append(Band(name, low, median, high, len(own), int(np.count_nonzero(images_of[1:])), noun))
-    return bands
+            points.sort(axis=1)  # NumPy's sort is vectorised, and far quicker than its quantiles
+            places = quantiles * (len(own) - 1)
+            below, above = (points[:, end(places).astype(int)].astype(float) for end in (np.floor, np.ceil))
+            low, median, high = (below + (above - below) * (places % 1)).T
+        return Band(name, low, median, high, len(own), int(np.count_nonzero(images_of[1:])), noun)
+
+    return list(threaded(band, filter(members.__contains__, classes)))
 
 
 def _transposed(curves: Vectors, rows: np.ndarray) -> np.ndarray:
@@ -75,15 +67,13 @@ def _weighted_quantiles(points: np.ndarray, weights: np.ndarray, quantiles: np.n
 
     Each is the mean of the sorted values over a window that is one effective observation wide.
     """
-    order = points.argsort(
-        axis=1, kind="stable" if points.itemsize == 2 else None
-    )  # which is then a radix sort
     count, found = weights.sum() ** 2 / (weights**2).sum(), np.empty((len(quantiles), len(points)))
     shares = weights * (count / weights.sum())
-    for point, (values, ranked) in enumerate(zip(points, order, strict=True)):
-        ends = shares[ranked].cumsum()
+    for point, values in enumerate(points):
+        order = values.argsort(kind="stable" if values.itemsize == 2 else None)  # then it is a radix sort
+        ends = shares[order].cumsum()
         for index, start in enumerate((count - 1) * quantiles):
             first, last = ends.searchsorted([start, start + 1])
             within = (ends[first : last + 1] - start).clip(0, 1)
-            found[index, point] = np.diff(within, prepend=0) @ values[ranked[first : last + 1]]
+            found[index, point] = np.diff(within, prepend=0) @ values[order[first : last + 1]]
     return found.round(6)

@@ -25,7 +25,7 @@ class Bundle(NamedTuple):
     name: str | None = None  # of its files as they are now. A small dataset's one bundle has none.
 
     def cached(self, kind: str, *depends_on: Any) -> CachedArrays:
-        return CachedArrays(kind, self.name, *depends_on) if self.name else NOT_CACHED
+        return CachedArrays(kind, self.name, *depends_on, compress=False) if self.name else NOT_CACHED
 
     @property
     def complete(self) -> set[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.side_inputs import SIDE
-from histotopo.features.bundles import WHOLE, Bundle
+from histotopo.features.bundles import WHOLE, Bundle, bundles_of
 from histotopo.features.store import Features
 from histotopo.progress import Progress
 from histotopo.topology.blocks import Measure, Method
@@ -27,7 +27,7 @@ class PooledFeatures(Features):
     def __init__(self, dataset: Dataset) -> None:
         unit = dataset.selection.unit
         self.images = Features(dataset.unpooled)
-        table = self.images.table
+        table, self.images.rows.memo["bundles"] = self.images.table, bundles_of(dataset)
         self.units = pd.factorize(table[unit])[0]  # for each image, its unit's row; or -1
         self.members = [rows for key, rows in sorted(table.groupby(self.units).indices.items()) if key >= 0]
         self._shown = np.array([rows[len(rows) // 2] for rows in self.members])
@@ -35,12 +35,12 @@ class PooledFeatures(Features):
         facts = table.select_dtypes("str").columns.difference(
             ["path", "name", "stamp", "digest", *table.filter(regex=f"^{SIDE}")]
         )
-        groups = table[self.units >= 0].groupby(self.units[self.units >= 0])
-        varied = groups[facts].nunique() > 1
-        pooled[facts] = groups[facts].first().mask(varied)
-        digests = table["digest"].to_numpy()
+        groups = table.groupby(self.units)
+        varied = groups[facts].nunique().loc[0:] > 1
+        pooled[facts] = groups[facts].first().loc[0:].mask(varied)
         pooled["digest"] = [
-            hashlib.sha256("".join(sorted(digests[rows])).encode()).hexdigest()[:32] for rows in self.members
+            hashlib.sha256("".join(sorted(table["digest"].iloc[rows].tolist())).encode()).hexdigest()[:32]
+            for rows in self.members
         ]
         pooled["images"] = list(map(len, self.members))
         notes = [f"Each of the {plural(len(pooled), unit)} is one row, which pools its images."]

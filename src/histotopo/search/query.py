@@ -193,10 +193,12 @@ def rank_slides(
     if "slide" not in features.dataset.columns:
         raise InputError("This dataset has no slides to rank.")
     eligible = require_any(query.eligible(features, same_patient), query, same_patient)
-    tiles = features.table[["slide", "label", "patient"]].assign(
-        distance=distances_to(features, query, method)
-    )[eligible]
-    best = tiles.sort_values("distance", kind="stable").groupby("slide").head(_TILES_PER_SLIDE)
+    distances, rows = distances_to(features, query, method), np.flatnonzero(eligible)
+    of_slides = (rows[each] for each in features.table[["slide"]][eligible].groupby("slide").indices.values())
+    chosen = [
+        row for own in of_slides for row in own[distances[own].argsort(kind="stable")[:_TILES_PER_SLIDE]]
+    ]
+    best = features.table.iloc[chosen].assign(distance=distances[chosen])
     slides = best.groupby("slide", as_index=False).agg(
         {"label": "first", "patient": "first", "distance": "mean"}
     )

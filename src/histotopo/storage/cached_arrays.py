@@ -13,9 +13,9 @@ Arrays = dict[str, np.ndarray]
 
 
 class CachedArrays:
-    def __init__(self, kind: str, *depends_on: Any) -> None:
+    def __init__(self, kind: str, *depends_on: Any, compress: bool = True) -> None:
         """`kind` carries a version, to be raised when the computation changes."""
-        self.key = f"{kind}:{short_hash(depends_on)}"
+        self.key, self.compress = f"{kind}:{short_hash(depends_on)}", compress
 
     def get(self) -> Arrays | None:
         with Cache() as cache:
@@ -25,7 +25,7 @@ class CachedArrays:
     def put(self, arrays: Arrays) -> None:
         np.savez(buffer := io.BytesIO(), allow_pickle=False, **arrays)
         with Cache() as cache:
-            cache.put([(self.key, pack(buffer.getvalue()))])
+            cache.put([(self.key, pack(buffer.getvalue(), self.compress))])
 
     def exists(self) -> bool:
         with Cache() as cache:

@@ -131,7 +131,7 @@ def differences(
         float(abs(test.effects[place])),
     )
     (low, high), side = test.interval(place), "higher" if test.effects[place] > 0 else "lower"
-    amount = f"by {effect:.1f} standard deviations between {noun}s (95% interval {low:.1f} to {high:.1f})"
+    amount = f"by {effect:.1f} standard deviations between {noun}s (95% interval {low:z.1f} to {high:z.1f})"
     basis = f"{_p_in_words(test.p)}, {plural(count, noun)}" + (
         ", patients unknown" if noun == "slide" else ""
     )
@@ -167,7 +167,7 @@ def _thread_pools() -> ThreadpoolController:
 
 
 def _p_in_words(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.0995 else f"p = {p:.2f}"
 
 
 def _cells(

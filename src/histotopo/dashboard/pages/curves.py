@@ -111,7 +111,7 @@ def main_figure(shown: Shown, by: str) -> None:
     if len(features.dataset.classes) < 2 and by == "label":
         chart(figure, "bands", reading, facts=shown.facts)
         return
-    if key_of(features, TOPOC) not in TESTED and len(features.table) > _TESTED_AT_ONCE:
+    if len(features.table) > _TESTED_AT_ONCE and not (TESTED and key_of(features, TOPOC) in TESTED):
         drawn.plotly_chart(figure, config={"displayModeBar": False})
 
     def draw(test: Differences | None) -> None:

@@ -72,7 +72,7 @@ def against_the_rest(shown: Map, method: Method, within: np.ndarray) -> None:
         curves = {curve.name.replace("_", " "): curve for curve in recipes[0].curves}
         name = controls.choice("Curve", "curve", list(curves), label_visibility="collapsed", width=240)
     recipe = recipes[0].only(curves[name])
-    values = shown.features.vectors(recipe)[shown.rows.index]
+    values = shown.features.compact(recipe)[shown.rows.index]
     sides = shown.rows.assign(label=np.where(within, "in the lasso", "the rest"))
     colours = {"in the lasso": ACCENT, "the rest": NEUTRAL}
     figure = bands_figure(
