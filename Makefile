@@ -23,9 +23,10 @@ lint: $(READY)
 setup: $(READY)
 
 # XGBoost goes first: its NCCL wheel and torch's write the same file, and torch needs its own.
+# UMAP compiles for a minute when it is first imported, which it can do while torch is unpacked.
 $(READY): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Try: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --no-compile -c requirements.txt xgboost
-	$(BIN)/python -m pip install --no-compile -r requirements.txt -e .
+	$(BIN)/python -m pip install --no-compile -c requirements.txt xgboost umap-learn
+	$(BIN)/python -c 'import umap' & $(BIN)/python -m pip install --no-compile -r requirements.txt -e . && wait
 	touch $@

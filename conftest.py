@@ -4,6 +4,10 @@ import os
 
 import pytest
 
+# Tests run side by side, and threads that spin while they wait would take the others' cores.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _workspace(tmp_path_factory):

@@ -9,8 +9,6 @@ from histotopo.features.store import forget_loaded
 from tests import browser
 from tests.samples import write_cohort
 
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # tests run side by side
-
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):

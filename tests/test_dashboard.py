@@ -153,20 +153,20 @@ def test_a_dialog_stays_open_when_a_job_ends_behind_it(chromium, server, cohort,
             worker.kill()
 
 
-def test_large_maps_are_drawn_and_lassoed(chromium, home, tmp_path):
-    """Past 1,500 points the map is drawn with WebGL, and past 50,000 it is a sample."""
-    for name, count in (("few", 1600), ("many", 48_500)):
-        (folder := tmp_path / "tiles" / name).mkdir(parents=True)
-        for number in range(count):
-            if number < 100:
-                save(folder / f"{number}.bmp", texture(number, 0.7 + (name == "few"), (12, 12)))
-            else:  # a link is quick to make, and its picture is measured only once
-                (folder / f"{number}.bmp").hardlink_to(folder / f"{number % 100}.bmp")
-    extract(open_dataset(tmp_path / "tiles"), [TOPOC])
-    with serve(home, tmp_path / "tiles") as server:
-        for only, points in (("&only=label%3Dfew", 1600), ("", 50_000)):
-            with Tab(chromium, f"{server.url}/map?layout=PCA{only}") as tab:
-                assert sum(count for _, count in tab.traces()) == points
-                assert tab.chart().evaluate("c => c._fullData[0].type") == "scattergl"
-                tab.drag((-0.02, -0.02), (-0.02, 1.02), (1.02, 1.02), (1.02, -0.02), (-0.02, -0.02))
-                tab.sees(f"{points:,} images in the lasso")
+def test_a_large_map_is_drawn_with_webgl_and_lassoed(chromium, home, tmp_path):
+    (folder := tmp_path / "tiles").mkdir()
+    for number in range(1600):
+        if number < 100:
+            save(folder / f"{number}.bmp", texture(number, shape=(12, 12)))
+        else:  # a link is quick to make, and its picture is measured only once
+            (folder / f"{number}.bmp").hardlink_to(folder / f"{number % 100}.bmp")
+    extract(open_dataset(folder), [TOPOC])
+    (tmp_path / "sitecustomize.py").write_text("import histotopo.search.layout as it; it.MOST_POINTS = 1550")
+    with (
+        serve(home, folder, env={"PYTHONPATH": str(tmp_path)}) as server,
+        Tab(chromium, f"{server.url}/map?layout=PCA") as tab,
+    ):
+        assert sum(count for _, count in tab.traces()) == 1550
+        assert tab.chart().evaluate("c => c._fullData[0].type") == "scattergl"
+        tab.drag((-0.02, -0.02), (-0.02, 1.02), (1.02, 1.02), (1.02, -0.02), (-0.02, -0.02))
+        tab.sees("1,550 images in the lasso")

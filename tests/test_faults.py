@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -90,6 +91,7 @@ def test_a_dataset_that_changes_and_moves_while_the_cli_works_beside_the_dashboa
     with serve(home, cohort) as server, Tab(chromium, f"{server.url}/datasets") as tab:
 
         def comes(page, text):
+            time.sleep(1)  # the folder is listed again after this
             wait_until(lambda: tab.open(f"{server.url}/{page}") or text in tab.text)
 
         tab.click("Extract")

@@ -23,6 +23,8 @@ B0 = "efficientnet_b0.ra_in1k"
 SCRIPT = """
 import json, sys
 from histotopo.cli import app
+from histotopo.evaluation import choosing
+choosing._STEPS = 2  # a coarser grid of weights, for speed
 for arguments in json.loads(sys.argv[1]):
     app([*arguments, "--json"], standalone_mode=False)
     print("\\f")
