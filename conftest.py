@@ -14,6 +14,15 @@ def _workspace(tmp_path_factory):
     os.environ["HISTOTOPO_HOME"] = str(tmp_path_factory.mktemp("examples"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def paper_trees():
+    """Within the tests' own processes TopOC-1 grows a sixth of its trees, unless a test puts these back."""
+    from histotopo.models import boosting
+
+    trees, boosting.TREES = boosting.TREES, 50
+    return trees
+
+
 def pytest_collection_modifyitems(items):
     """Files with a browser or a network take longest. If they start first, the workers end together."""
     slow = {item.path for item in items if {"chromium", "weights"} & set(item.fixturenames)}

@@ -4,8 +4,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
+from histotopo import open_dataset
+from histotopo.features.extraction import extract
+from histotopo.features.presets import USUAL
 from histotopo.features.store import forget_loaded
+from histotopo.workspace.registry import Source, add_entry
 from tests import browser
 from tests.samples import write_cohort
 
@@ -30,6 +35,12 @@ def cohort(tmp_path):
     return write_cohort(tmp_path / "cohort")
 
 
+@pytest.fixture
+def listed(cohort):
+    """A server opens on it, which is quicker than drawing the demo."""
+    extract(open_dataset(add_entry(Source(str(cohort))).name), USUAL)
+
+
 @pytest.fixture(scope="session")
 def chromium():
     if browser.chromium_path() is None:
@@ -41,12 +52,15 @@ def chromium():
 @pytest.fixture(scope="session")
 def weights(tmp_path_factory):
     """A file of untrained EfficientNet-B0 weights, so that no test needs the model hub."""
-    path = tmp_path_factory.mktemp("weights") / "b0.safetensors"
+    own = tmp_path_factory.getbasetemp()
+    path = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "b0.safetensors"
     code = (
         "import sys, timm, torch, safetensors.torch; torch.manual_seed(0);"
         "network = timm.create_model('efficientnet_b0', bn_momentum=1.0); network(torch.randn(4, 3, 224, "
         "224));"
         "safetensors.torch.save_model(network, sys.argv[1])"
     )
-    subprocess.run([sys.executable, "-c", code, path], check=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            subprocess.run([sys.executable, "-c", code, path], check=True)
     return path

@@ -219,7 +219,8 @@ def test_architecture_is_topology_alone():
     )
 
 
-def test_on_the_demo_topology_wins_and_colour_does_not():
+def test_on_the_demo_topology_wins_and_colour_does_not(paper_trees, monkeypatch):
+    monkeypatch.setattr("histotopo.models.boosting.TREES", paper_trees)
     scores = ht.train(ht.open_dataset("demo", magnification="20X")).scores
     assert scores.balanced_accuracy > 0.85 and scores.controls["Colour histogram"]["balanced_accuracy"] < 0.7
 

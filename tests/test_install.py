@@ -11,7 +11,7 @@ from tests.samples import lend_compiled_code
 ROOT = Path(__file__).parents[1]
 
 
-def test_installed_outside_the_checkout(chromium, home, tmp_path):
+def test_installed_outside_the_checkout(chromium, home, listed, tmp_path):
     subprocess.run([sys.executable, "-m", "build", "-o", tmp_path, ROOT], check=True, capture_output=True)
     site, wheel = tmp_path / "site", next(tmp_path.glob("*.whl"))
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", site, wheel], check=True)
@@ -28,7 +28,7 @@ def test_installed_outside_the_checkout(chromium, home, tmp_path):
             assert tab.page.title().startswith(title)
 
 
-def test_streamlit_run(chromium, home):
+def test_streamlit_run(chromium, home, listed):
     command = [sys.executable, "-m", "streamlit", "run", ROOT / "app.py", "--server.port={port}"]
     command.append("--server.headless=true")
     with serve(home, command=command) as server, Tab(chromium, f"{server.url}/search") as tab:

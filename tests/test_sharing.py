@@ -232,7 +232,7 @@ def test_a_guests_error_holds_no_host_path(chromium, shared):
         away.rename(shared.root)
 
 
-def test_behind_nginx_with_tls_under_a_sub_path(chromium, home, tmp_path):
+def test_behind_nginx_with_tls_under_a_sub_path(chromium, home, listed, cohort, tmp_path):
     if not (shutil.which("nginx") and shutil.which("openssl")):
         pytest.skip("no nginx or openssl")
     port, key, certificate = free_port(), tmp_path / "key.pem", tmp_path / "cert.pem"
@@ -252,7 +252,7 @@ def test_behind_nginx_with_tls_under_a_sub_path(chromium, home, tmp_path):
     ]
     subprocess.run(command, check=True, capture_output=True)
     documented = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/sharing.md").read_text("utf-8"), re.DOTALL)[1]
-    with serve(home, "--url", f"https://127.0.0.1:{port}/histotopo") as server:
+    with serve(home, cohort, "--url", f"https://127.0.0.1:{port}/histotopo") as server:
         folders = "".join(
             f"{name}_temp_path {tmp_path};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         )

@@ -52,9 +52,10 @@ def identity(digest: str, side: Mapping[str, str], measure: Measure | None = Non
 
 
 def identities(table: pd.DataFrame, measure: Measure | None = None) -> list[str]:
-    sides = table.filter(regex=f"^{SIDE}").rename(columns=lambda name: name.removeprefix(SIDE))
-    if sides.empty or not (measure is None or set(measure.side_inputs) & set(sides)):
+    had = {name: name.removeprefix(SIDE) for name in table.columns.tolist() if name.startswith(SIDE)}
+    if not any(measure is None or name in measure.side_inputs for name in had.values()):
         return table["digest"].tolist()
+    sides = table[list(had)].rename(columns=had)
     kinds = sides.groupby(list(sides), sort=False, dropna=False)  # all the tiles of a cohort are of one
     endings = pd.array([identity("", side, measure) for side in kinds.head(1).to_dict("records")], "str")
     return (table["digest"] + endings.take(kinds.ngroup())).tolist()

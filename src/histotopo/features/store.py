@@ -44,6 +44,7 @@ class Features:
         self.table = dataset.table
         self.sizes = self.table[["width", "height"]].to_numpy(np.int64)
         self._present: set[str] = set()
+        self._widths: dict[Any, list[int]] = {}
         dataset.memo["features"] = self
 
     @property
@@ -238,7 +239,12 @@ class Features:
 
     def widths(self, method: Method) -> list[int]:
         """The number of features in each block."""
-        return [vectors.shape[1] for vectors in self._blocks(method, None, slice(1), self._read)]
+        if (key := (method, *_keys(method))) not in self._widths:
+            with Cache():
+                self._widths[key] = [
+                    each.shape[1] for each in self._blocks(method, None, slice(1), self._read)
+                ]
+        return list(self._widths[key])
 
     @property
     def controls(self) -> dict[str, Method]:
