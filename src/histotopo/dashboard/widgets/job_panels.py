@@ -33,7 +33,8 @@ def watch(job: Job, where: str = "page", extra: Callable[[Status], None] | None 
     """Show a running job. The whole page runs again when it ends, or has something to show."""
     before = job.status().result
 
-    @st.fragment(run_every=_POLL_SECONDS if where == "page" else 4 * _POLL_SECONDS)
+    # Each look costs the browser a tenth of a second or more, which it takes from the job's cores.
+    @st.fragment(run_every=_POLL_SECONDS * (1 if where == "page" and not extra else 4))
     def panel() -> None:
         status = job.status()
         if status.state != "running" or status.result != before:
