@@ -16,7 +16,7 @@ from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.side_inputs import SIDE
 from histotopo.storage.cached_arrays import NOT_CACHED, CachedArrays
 
-FEWEST_ROWS = 50_000
+FEWEST_ROWS = 20_000
 USUAL_ROWS = 8192
 
 
