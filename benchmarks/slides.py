@@ -180,10 +180,13 @@ def many(kather: Path, scratch: Path, slides: int = 200, side: int = 2272) -> No
                 began = time.perf_counter()
                 act()
                 report(what, f"{time.perf_counter() - began:.1f} s")
-            report(
-                "the server's memory",
-                f"{psutil.Process(server.process.pid).memory_info().rss / 2**20:,.0f} MB",
-            )
+            memory = psutil.Process(server.process.pid).memory_info().rss
+            report("the server's memory", f"{memory / 2**20:,.0f} MB")
+            tab.go("Betti curves")
+            for what in ("the first move of Resolution", "the next"):
+                began = time.perf_counter()
+                tab.nudge("Resolution")
+                report(what, f"{time.perf_counter() - began:.1f} s")
 
 
 if __name__ == "__main__":

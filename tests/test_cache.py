@@ -179,3 +179,12 @@ def test_a_large_dataset_remembers_its_copies_as_images_come_and_go(cohort, larg
     save(cohort / "fine/patient-f1/turned.png", np.rot90(picture))
     assert copies() == ["flipped.png", "own.png", "turned.png"]
     assert copies(where="label=fine") == ["flipped.png", "turned.png"]
+
+
+def test_a_tuned_recipe_reads_each_count_once_however_little_is_held(cohort, large, monkeypatch):
+    large()
+    features, asked, real = extracted(open_dataset(cohort), [TOPOC]), [], entries.measure_key
+    monkeypatch.setattr(entries, "measure_key", lambda *key: asked.append(key) or real(*key))
+    monkeypatch.setattr("histotopo.features.store._MEASURES.getsizeof", lambda array: 200 * 2**20)
+    features.compact(Recipe(resolution=7))
+    assert len(asked) == len(set(asked)) == 4 * 40

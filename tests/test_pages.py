@@ -24,6 +24,7 @@ def site(tmp_path_factory, chromium):
         with Tab(chromium, f"{server.url}/datasets") as tab:
             tab.click("Extract")
             tab.sees("The topology is extracted")
+            assert "is finished" not in tab.text
             tab.go("Train")
             tab.click("Train")
             tab.sees("Balanced accuracy")

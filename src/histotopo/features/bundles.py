@@ -41,16 +41,17 @@ WHOLE = Bundle(slice(0, None))
 
 
 def bundles_of(dataset: Dataset) -> list[Bundle]:
-    """A bundle starts with each slide, and with each row whose hash says so: never at a counted place."""
+    """One starts with each large slide, and with each row whose hash says so: never at a counted place."""
     table = dataset.table
     if len(table) < FEWEST_ROWS:
         return [WHOLE]
     if "bundles" not in dataset.memo:
         files = table.filter(regex=f"^(path|stamp|bits|{SIDE}.*)$")
-        places = table[["x", "y"] if dataset.is_tiles else ["name"]]
+        places = table[["slide", "x", "y"] if dataset.is_tiles else ["name"]]
         starts = pd.util.hash_pandas_object(places, index=False).to_numpy() % USUAL_ROWS == 0
         if dataset.is_tiles:
-            starts |= ~table["slide"].duplicated().to_numpy()
+            slides = pd.factorize(table["slide"])[0]
+            starts |= (np.diff(slides, prepend=-1) != 0) & (np.bincount(slides)[slides] > USUAL_ROWS // 8)
         ends = [0, *(np.flatnonzero(starts[1:]) + 1).tolist(), len(table)]
         dataset.memo["bundles"] = [
             Bundle(slice(*each), _name(files[slice(*each)])) for each in pairwise(ends)

@@ -101,10 +101,8 @@ class PooledFeatures(Features):
         if isinstance(method, Recipe) and median_area == self.median_area:
             sums = group_sums(self.units, self.images.compact(method))
         else:
-            sums = np.zeros((len(self.table), sum(self.widths(method))))
-            for bundle, part in zip(
-                self.images.bundles, self.images.in_bundles(method, median_area), strict=True
-            ):
-                found = group_sums(self.units[bundle.rows], part)
+            sums, start = np.zeros((len(self.table), sum(self.widths(method)))), 0
+            for part in self.images.in_parts(method, median_area):
+                found = group_sums(self.units[start : (start := start + len(part))], part)
                 sums[: len(found)] += found
         return (sums / self.table[["images"]].to_numpy()).astype(np.float32)[rows]

@@ -13,7 +13,7 @@ from cachetools import LRUCache, cached
 
 from histotopo.datasets.dataset import Dataset, table_digest
 from histotopo.features import entries
-from histotopo.features.bundles import Bundle, bundles_of, narrowed, stacked
+from histotopo.features.bundles import WHOLE, Bundle, bundles_of, narrowed, stacked
 from histotopo.features.copies import copy_numbers, remembered_copy_numbers, sketches_of
 from histotopo.features.extraction import NotExtracted, as_read, extract
 from histotopo.features.familiarity import Familiar
@@ -23,7 +23,7 @@ from histotopo.features.overview import APPEARANCE, Overview
 from histotopo.features.presets import PAPERS, PRESETS, TOPOC
 from histotopo.progress import Progress, Step, silent, threaded
 from histotopo.storage.cache import Cache
-from histotopo.storage.cached_arrays import CachedArrays
+from histotopo.storage.cached_arrays import NOT_CACHED, Arrays, CachedArrays
 from histotopo.topology.blocks import Measure, Measured, Method
 from histotopo.topology.sample import MASK, Area
 
@@ -195,32 +195,32 @@ class Features:
         _VECTORS, key=lambda self, method: (self.fingerprint, method, *_keys(method), 16), condition=_TURN
     )
     def _compact(self, method: Method) -> np.ndarray:
-        vectors = stacked(self.in_bundles(method, self.median_area), len(self.table))
+        vectors = stacked(self.in_parts(method, self.median_area), len(self.table))
         vectors.flags.writeable = False
         return vectors
 
-    def in_bundles(self, method: Method, median_area: float | None) -> Iterator[np.ndarray]:
-        """All its vectors, a bundle at a time and each `narrowed`. Those of a preset are cached."""
+    def in_parts(self, method: Method, median_area: float | None) -> Iterator[np.ndarray]:
+        """All its vectors, some rows at a time, and `narrowed`. Those of a preset are cached."""
 
         def vectors(bundle: Bundle) -> np.ndarray:
-            if method not in PRESETS.values():
-                return narrowed(self._made(method, median_area, bundle.rows))
-            unscaled = method in PAPERS.values() and (self.areas[bundle.rows] == median_area).all()
-            stored = bundle.cached(
-                "vectors1", method.to_json(), [*_keys(method)], None if unscaled else median_area
-            )
-            return stored.ensure(lambda: {"all": narrowed(self._made(method, median_area, bundle.rows))})[
-                "all"
-            ]
+            def made() -> Arrays:
+                return {"vectors": narrowed(self._made(method, median_area, bundle.rows))}
 
-        return threaded(vectors, self.bundles)
+            unscaled = method in PAPERS.values() and (self.areas[bundle.rows] == median_area).all()
+            basis = method.to_json(), list(_keys(method)), None if unscaled else median_area
+            with Cache():
+                stored = bundle.cached("vectors2", *basis) if method in PRESETS.values() else NOT_CACHED
+                return stored.ensure(made)["vectors"]
+
+        return threaded(vectors, [WHOLE] if self._holds(method) else self.bundles)
+
+    def _holds(self, method: Method) -> bool:
+        """Counts stay in memory for the sliders, unless they are too many, or a preset's cache serves."""
+        few = len(self.table) * len(method.measures) <= _MOST_HELD
+        return not self.is_large or (few and method not in PRESETS.values())
 
     def _made(self, method: Method, median_area: float | None, rows: slice) -> np.ndarray:
-        """Counts stay in memory for the sliders, unless they are too many, or a preset's cache serves."""
-        held = not self.is_large or (
-            method not in PRESETS.values() and len(self.table) * len(method.measures) <= _MOST_HELD
-        )
-        blocks = self._blocks(method, median_area, rows, self._held if held else self._read)
+        blocks = self._blocks(method, median_area, rows, self._held if self._holds(method) else self._read)
         return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
     def _blocks(
@@ -260,7 +260,7 @@ class Features:
         """With counts scaled to any area, such as a run's."""
         if not self.is_large or rows != slice(None):
             return self._made(method, median_area, rows)
-        parts = self.in_bundles(method, median_area)
+        parts = self.in_parts(method, median_area)
         return stacked((each.astype(np.float32) for each in parts), len(self.table))
 
     def gather(self, methods: Sequence[Method], progress: Progress) -> None:
@@ -268,7 +268,7 @@ class Features:
         if not self.is_large:
             return
         for name, method in PRESETS.items():
-            for done, _ in enumerate(self.in_bundles(method, self.median_area) if method in methods else ()):
+            for done, _ in enumerate(self.in_parts(method, self.median_area) if method in methods else ()):
                 progress(Step(f"Gathering the {name} vectors", done, len(self.bundles)))
         self._copies(progress)
 

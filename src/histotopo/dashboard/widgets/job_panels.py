@@ -32,14 +32,14 @@ def start(job: Job) -> None:
 def watch(job: Job, where: str = "page", extra: Callable[[Status], None] | None = None) -> None:
     """Show a running job. The whole page runs again when it ends, or has something to show."""
     before = job.status().result
+    if where == "page" and job.request["kind"] != "train":
+        st.session_state.setdefault("in plain sight", []).append(job)
 
     # Each look costs the browser a tenth of a second or more, which it takes from the job's cores.
     @st.fragment(run_every=_POLL_SECONDS * (1 if where == "page" and not extra else 4))
     def panel() -> None:
         status = job.status()
         if status.state != "running" or status.result != before:
-            if (where, status.state) == ("page", "done") and job.request["kind"] != "train":
-                job.mark_seen()
             refresh_page()
             return
         step = status.step
@@ -121,6 +121,9 @@ def awaited(job: Job, ready: Callable[[], T | None], label: str) -> T | None:
 def in_sidebar() -> None:
     """The one place for every job: its progress, and then its outcome until that has been seen."""
     st.session_state["watching"] = {}
+    for job in st.session_state.pop("in plain sight", ()):  # its page shows the result, so it is no news
+        if job.status().state == "done":
+            job.mark_seen()
     if not access.is_owner():
         return
     jobs = [(job, job.status()) for job in unseen_jobs()]
