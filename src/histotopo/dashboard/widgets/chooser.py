@@ -1,6 +1,5 @@
 """Choosing one image: from the gallery, at random, by upload, or from another dataset."""
 
-import random
 from collections.abc import Callable
 from typing import Any
 
@@ -33,6 +32,12 @@ def show_image(name: str | None, **more: Any) -> None:
     address.change(**address.NO_IMAGE | {"image": name} | more)
 
 
+def _another(names: pd.Series) -> str:
+    """Never the one that is shown, or the click would seem lost."""
+    shown = address.current().image or names.iloc[0]
+    return next((name for name in names.sample(min(2, len(names))) if name != shown), names.iloc[0])
+
+
 def choose_image(view: View, features: Features) -> Query:
     """Draws the buttons that choose. Until one is used, it is the dataset's first image."""
     return choose_optional_image(view, features) or query_from_row(features, 0)
@@ -48,7 +53,7 @@ def choose_optional_image(view: View, features: Features, **also: Any) -> Query 
         st.button(
             "Random",
             icon=":material/casino:",
-            on_click=lambda: show_image(random.choice(names.array), **also),
+            on_click=lambda: show_image(_another(names), **also),
         )
         with st.popover("Upload", icon=":material/upload:"):
             st.file_uploader(
