@@ -52,7 +52,7 @@ def in_python(root: Path, slide: Path, cap: int, home: Path) -> list[str]:
 
 def main(kather: str, scratch: str, *counts: str) -> None:
     slide, rows, folder = large_slide(Path(kather), Path(scratch)), defaultdict(list), Path(scratch, "jobs")
-    for count in map(int, counts or (400, 2500)):
+    for count in map(int, counts or (400, 1500)):
         root = grown(Path(kather), count, Path(scratch))
         shutil.rmtree(folder, ignore_errors=True)
         ready = use_workspace(folder / "ready")
