@@ -7,10 +7,11 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import histotopo as ht
-from histotopo.dashboard.widgets import address
+from histotopo.dashboard.widgets import address, chooser
 from histotopo.dashboard.widgets.navigation import PAGES
 from histotopo.dashboard.widgets.text import for_page
 from histotopo.features.extraction import extract
@@ -201,6 +202,12 @@ def test_a_control_that_two_pages_share_keeps_its_value(tab):
         assert tab.page.get_by_role("combobox", name="Channel").input_value() == channel
         if title == "Inspector":
             tab.choose("Channel", "blue")
+
+
+@pytest.mark.parametrize(("shown", "other"), [(None, "b"), ("a", "b"), ("b", "a")])
+def test_random_chooses_another_image_than_the_one_shown(monkeypatch, shown, other):
+    monkeypatch.setattr(address, "current", lambda: address.State(image=shown))
+    assert {chooser._another(pd.Series(["a", "b"])) for _ in range(30)} == {other}
 
 
 def test_the_address_holds_every_field():

@@ -32,8 +32,8 @@ def start(job: Job) -> None:
 def watch(job: Job, where: str = "page", extra: Callable[[Status], None] | None = None) -> None:
     """Show a running job. The whole page runs again when it ends, or has something to show."""
     before = job.status().result
-    if where == "page" and job.request["kind"] != "train":
-        st.session_state.setdefault("in plain sight", []).append(job)
+    if where != "sidebar" and st.session_state["watching"].setdefault(job.id, where) == where:
+        where = "page"  # a page can offer one job twice, and the first has the full width
 
     # Each look costs the browser a tenth of a second or more, which it takes from the job's cores.
     @st.fragment(run_every=_POLL_SECONDS * (1 if where == "page" and not extra else 4))
@@ -66,7 +66,7 @@ def offer(job: Job, label: str, primary: bool = True, **changes: Any) -> None:
     """
     status = job.status()
     if status.state == "running":
-        watch(job, "page" if st.session_state["watching"].setdefault(job.id, label) == label else label)
+        watch(job, label)
         return
     if other := _in_the_way(job):
         _wait_for(other)
@@ -120,9 +120,9 @@ def awaited(job: Job, ready: Callable[[], T | None], label: str) -> T | None:
 
 def in_sidebar() -> None:
     """The one place for every job: its progress, and then its outcome until that has been seen."""
-    st.session_state["watching"] = {}
-    for job in st.session_state.pop("in plain sight", ()):  # its page shows the result, so it is no news
-        if job.status().state == "done":
+    watched, st.session_state["watching"] = st.session_state.get("watching", {}), {}
+    for job in unseen_jobs() if watched else ():  # its page shows the result, so it is no news
+        if job.id in watched and job.request["kind"] != "train" and job.status().state == "done":
             job.mark_seen()
     if not access.is_owner():
         return
