@@ -181,6 +181,20 @@ def test_a_large_dataset_remembers_its_copies_as_images_come_and_go(cohort, larg
     assert copies(where="label=fine") == ["flipped.png", "turned.png"]
 
 
+def test_a_large_datasets_copies_part_when_the_image_that_linked_them_is_left_out(cohort, large):
+    def linked(data):
+        return extracted(data, []).with_copies["copy"].duplicated(keep=False).sum()
+
+    large()
+    one, other = (texture(seed, 1.5) - 140.0 for seed in (500, 501))
+    for step in range(3):  # each is like the next, but the first is unlike the last
+        blend = 140 + np.cos(0.22 * step) * one + np.sin(0.22 * step) * other
+        save(cohort / f"fine/patient-f{step}/blend.png", blend.clip(0, 255).astype(np.uint8))
+    data = open_dataset(cohort)
+    assert linked(data) == 3
+    assert [linked(data.without(f"fine/patient-f{each}/blend.png")) for each in (0, 1)] == [2, 0]
+
+
 def test_a_tuned_recipe_reads_each_count_once_however_little_is_held(cohort, large, monkeypatch):
     large()
     features, asked, real = extracted(open_dataset(cohort), [TOPOC]), [], entries.measure_key

@@ -4,11 +4,16 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from threading import Lock
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_LIMITS, _LIMITING = ExitStack(), Lock()
+_limited = 0  # pieces of work that are within `blas_threads`
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,37 @@ def part_of(progress: Progress, stage: str, index: int, parts: int) -> Progress:
 def cores() -> int:
     """The cores this process may use, which under SLURM or taskset is fewer than the machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def blas_threads(count: int) -> Iterator[None]:
+    """For work that is spread over threads already, from which BLAS's own would take the cores.
+
+    The limit is the whole process's. So the first to come sets it, and the last to leave lifts it.
+    """
+    from threadpoolctl import threadpool_limits
+
+    global _limited
+    with _LIMITING:
+        if not _limited:
+            _LIMITS.enter_context(threadpool_limits(count, "blas"))
+        _limited += 1
+    try:
+        yield
+    finally:
+        with _LIMITING:
+            _limited -= 1
+            if not _limited:
+                _LIMITS.close()
+
+
+def slices(count: int, size: int) -> list[slice]:
+    """`count` rows, `size` at a time.
+
+    >>> slices(5, 3)
+    [slice(0, 3, None), slice(3, 5, None)]
+    """
+    return [slice(start, min(count, start + size)) for start in range(0, count, size)]
 
 
 def threaded(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> Iterator[R]:

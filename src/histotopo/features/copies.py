@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from histotopo.features.overview import BINS, COLOUR, GRAY, SKETCH
-from histotopo.progress import Progress, Step, silent, threaded
+from histotopo.progress import Progress, Step, silent, slices, threaded
 from histotopo.storage.cached_arrays import CachedArrays
 
 _BLANK_SHARE = 0.97  # of the pixels, within two neighbouring bins of each colour
@@ -59,21 +59,25 @@ def copy_numbers(
 
 
 def remembered_copy_numbers(
-    folder: str, sketches: Callable[[], np.ndarray], digests: pd.Series, progress: Progress
+    folder: str, sketches: Callable[[np.ndarray | None], np.ndarray], digests: pd.Series, progress: Progress
 ) -> np.ndarray:
-    """For a large dataset. A filter, or one more slide, then compares only the images that are new."""
-    stored, names = (
-        CachedArrays("compared1", folder),
-        pd.util.hash_array(digests.to_numpy(), categorize=False),
-    )
+    """For a large dataset. A filter, or one more slide, then compares only the images that are new.
+
+    `sketches` gives those of some rows, or of all.
+    """
+    stored = CachedArrays("compared1", folder)
+    names = pd.util.hash_array(digests.to_numpy(), categorize=False)
+    distinct, rows = np.unique(names, return_index=True)
     before = stored.get() or {"names": names[:0], "numbers": np.empty(0, int)}
     known = np.append(before["numbers"], -1)[pd.Index(before["names"]).get_indexer(names)]
+    # Where a group has lost an image, the rest may have been linked only through that one.
+    sizes = np.bincount(before["numbers"] + 1, minlength=1)
+    left = np.bincount(known[rows] + 1, minlength=len(sizes))
+    if len(unsure := np.flatnonzero(((left > 1) & (left < sizes))[known + 1])):
+        known[unsure] = len(sizes) + copy_numbers(sketches(unsure), digests.iloc[unsure])
     if known.min() >= 0:
         return pd.factorize(known)[0]
-    numbers, (distinct, rows) = (
-        copy_numbers(sketches(), digests, known, progress),
-        np.unique(names, return_index=True),
-    )
+    numbers = copy_numbers(sketches(None), digests, known, progress)
     if 2 * len(distinct) > len(before["names"]):
         stored.put({"names": distinct, "numbers": numbers[rows]})
     return numbers
@@ -121,9 +125,9 @@ def _candidates(keys: np.ndarray, asked: np.ndarray, progress: Progress) -> np.n
     from scipy.spatial import KDTree
 
     tree, pairs = KDTree(keys), [np.empty((0, 2), int)]
-    for start in range(0, len(asked), 4 * _AT_ONCE):
-        progress(Step("Looking for copies", start, len(asked)))
-        some = asked[start : start + 4 * _AT_ONCE]
+    for part in slices(len(asked), 4 * _AT_ONCE):
+        progress(Step("Looking for copies", part.start, len(asked)))
+        some = asked[part]
         found = tree.query(keys[some], _CANDIDATES, eps=2, distance_upper_bound=_KEY_DISTANCE, workers=-1)[1]
         first, rank = np.nonzero((found < len(keys)) & (found != some[:, None]))
         pairs.append(np.c_[some[first], found[first, rank]])

@@ -21,7 +21,7 @@ from histotopo.features.measures import block_vectors
 from histotopo.features.methods import CONTROLS, EMBEDDINGS_CONTROL, SIZE_CONTROL, cell_types_of
 from histotopo.features.overview import APPEARANCE, Overview
 from histotopo.features.presets import PAPERS, PRESETS, TOPOC
-from histotopo.progress import Progress, Step, silent, threaded
+from histotopo.progress import Progress, Step, silent, slices, threaded
 from histotopo.storage.cache import Cache
 from histotopo.storage.cached_arrays import NOT_CACHED, Arrays, CachedArrays
 from histotopo.topology.blocks import Measure, Measured, Method
@@ -76,8 +76,8 @@ class Features:
     def fingerprint(self) -> str:
         """Names the images' content and order."""
         digest = hashlib.sha256()
-        for start in range(0, len(self.table), _ROWS_AT_ONCE):
-            digest.update("".join(entries.identities(self.table[start : start + _ROWS_AT_ONCE])).encode())
+        for rows in slices(len(self.table), _ROWS_AT_ONCE):
+            digest.update("".join(entries.identities(self.table[rows])).encode())
         return digest.hexdigest()[:32]
 
     @cached_property
@@ -91,12 +91,13 @@ class Features:
         return self._copies(silent)
 
     def _copies(self, progress: Progress) -> np.ndarray:
+        def sketches(rows: np.ndarray | None) -> np.ndarray:
+            return self.sketches if rows is None else sketches_of(self._read(Overview(), rows))
+
         def numbers() -> np.ndarray:
             if not self.is_large:
                 return copy_numbers(self.sketches, self.table["digest"])
-            return remembered_copy_numbers(
-                str(self.rows.root), lambda: self.sketches, self.table["digest"], progress
-            )
+            return remembered_copy_numbers(str(self.rows.root), sketches, self.table["digest"], progress)
 
         return CachedArrays("copies1", self.fingerprint).ensure(lambda: {"numbers": numbers()})["numbers"]
 
