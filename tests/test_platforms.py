@@ -3,14 +3,17 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from histotopo import InputError, torch_process
 from histotopo.features.backbone import Backbone
 from histotopo.files import read_json, write_json
+from histotopo.progress import blas_threads
 from tests.samples import run, run_json
 
 GPU = """
@@ -100,3 +103,17 @@ def test_the_doctor_finds_this_computer_well_and_a_damaged_run_not(home):
     (home / "runs" / "broken").mkdir()
     with pytest.raises(SystemExit, match="1"):
         run("doctor")
+
+
+def test_work_that_overlaps_gives_blas_its_threads_back():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"), ExitStack() as first, ExitStack() as second:
+        before = threads()
+        first.enter_context(blas_threads(1))
+        second.enter_context(blas_threads(1))
+        first.close()
+        assert threads() == {1}
+        second.close()
+        assert threads() == before

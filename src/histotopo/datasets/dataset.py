@@ -25,6 +25,7 @@ from histotopo.datasets.selection import UNITS, Selection
 from histotopo.datasets.side_inputs import SIDE
 from histotopo.datasets.tiles import Slide
 from histotopo.errors import InputError, UnreadableImage, require_choice
+from histotopo.progress import slices
 from histotopo.topology.sample import CELLS
 from histotopo.words import plural
 
@@ -60,20 +61,16 @@ class Dataset:
 
     selection: Selection
     layout: str
-    table: (
-        pd.DataFrame
-    )  # also `stamp`, which changes with the file; and once read, `digest`, `width`, `height`
+    table: pd.DataFrame  # also `stamp`, which changes with the file; once read, `digest`, `width`, `height`
     levels: tuple[Level, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     matching: Matching | None = None  # how a label table was read
     remarks: tuple[str, ...] = ()  # on how it was read
-    decided: pd.DataFrame = field(
-        default_factory=pd.DataFrame
-    )  # rows, with a decision's `action` and `origin`
+    decided: pd.DataFrame = field(default_factory=pd.DataFrame)  # rows, with `action` and `origin`
     slides: dict[str, Slide] = field(default_factory=dict)  # by name, if its images are tiles
-    memo: dict[str, Any] = field(
-        default_factory=dict, init=False
-    )  # what other modules have worked out from it
+    # What other modules have worked out from it; and from its files alone.
+    memo: dict[str, Any] = field(default_factory=dict, init=False)
+    files_memo: dict[str, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -153,7 +150,8 @@ class Dataset:
 
     @cached_property
     def unpooled(self) -> "Dataset":
-        return self if self.selection.unit == "image" else self.select(unit="image")
+        images = replace(self.selection, unit="image")
+        return self if images == self.selection else self.same_files(selection=images)
 
     @property
     def tasks(self) -> list[str]:
@@ -216,6 +214,11 @@ class Dataset:
         return (
             self.decided["origin"][(self.decided["action"] == LEAVE_OUT) == left_out].value_counts().to_dict()
         )
+
+    def same_files(self, **changes: Any) -> "Dataset":
+        """With changes that leave each row its file."""
+        (changed := replace(self, **changes)).files_memo.update(self.files_memo)
+        return changed
 
     def reads_as(self, other: "Dataset") -> bool:
         """Whether opening it again showed nothing new."""
@@ -412,7 +415,7 @@ class Dataset:
 
 
 def table_digest(table: pd.DataFrame) -> str:
-    parts = (table[start : start + _ROWS_AT_ONCE] for start in range(0, len(table), _ROWS_AT_ONCE))
+    parts = (table[rows] for rows in slices(len(table), _ROWS_AT_ONCE))
     return hashlib.sha256(
         b"".join(pd.util.hash_pandas_object(part).to_numpy().data for part in parts)
     ).hexdigest()[:32]

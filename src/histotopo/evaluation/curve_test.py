@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from histotopo.features.means import group_sums
+from histotopo.progress import slices
 
 DRAWS = 1999
 LEVEL = 0.05
@@ -58,8 +59,8 @@ def curve_test(means: np.ndarray, patients: np.ndarray, contrasts: np.ndarray) -
     signs[0] = 1  # the data as they are
     t, effects = np.zeros((2, len(contrasts), means.shape[1]))
     largest, tested = np.zeros(DRAWS + 1), np.flatnonzero(_agreeing(means) <= _MOST_AGREEING)
-    for start in range(0, len(tested), _FEATURES_AT_ONCE):
-        some = tested[start : start + _FEATURES_AT_ONCE]
+    for part in slices(len(tested), _FEATURES_AT_ONCE):
+        some = tested[part]
         deviations = means[:, some] - means[:, some].mean(axis=0, dtype=np.float64)
         deviations /= deviations.std(axis=0)
         for index, x in enumerate(contrasts - contrasts.mean(axis=1, keepdims=True)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from histotopo.progress import threaded
+from histotopo.progress import slices, threaded
 from histotopo.topology.vectors import Vectors
 
 
@@ -57,8 +57,8 @@ def class_bands(
 def _transposed(curves: Vectors, rows: np.ndarray) -> np.ndarray:
     """A few rows at a time, which stay in the processor's cache."""
     out = np.empty((curves.shape[1], len(rows)), curves.dtype)
-    for start in range(0, len(rows), 2048):
-        out[:, start : start + 2048] = curves[rows[start : start + 2048]].T
+    for some in slices(len(rows), 2048):
+        out[:, some] = curves[rows[some]].T
     return out
 
 

@@ -45,7 +45,7 @@ def bundles_of(dataset: Dataset) -> list[Bundle]:
     table = dataset.table
     if len(table) < FEWEST_ROWS:
         return [WHOLE]
-    if "bundles" not in dataset.memo:
+    if "bundles" not in dataset.files_memo:
         files = table.filter(regex=f"^(path|stamp|bits|{SIDE}.*)$")
         places = table[["slide", "x", "y"] if dataset.is_tiles else ["name"]]
         starts = pd.util.hash_pandas_object(places, index=False).to_numpy() % USUAL_ROWS == 0
@@ -53,10 +53,10 @@ def bundles_of(dataset: Dataset) -> list[Bundle]:
             slides = pd.factorize(table["slide"])[0]
             starts |= (np.diff(slides, prepend=-1) != 0) & (np.bincount(slides)[slides] > USUAL_ROWS // 8)
         ends = [0, *(np.flatnonzero(starts[1:]) + 1).tolist(), len(table)]
-        dataset.memo["bundles"] = [
+        dataset.files_memo["bundles"] = [
             Bundle(slice(*each), _name(files[slice(*each)])) for each in pairwise(ends)
         ]
-    return dataset.memo["bundles"]
+    return dataset.files_memo["bundles"]
 
 
 def _name(files: pd.DataFrame) -> str:

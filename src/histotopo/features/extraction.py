@@ -22,7 +22,7 @@ from histotopo.features.entries import FileRecord
 from histotopo.features.measures import measures_of
 from histotopo.features.overview import Overview
 from histotopo.images.limits import CANNOT_OPEN
-from histotopo.progress import Progress, Step, silent
+from histotopo.progress import Progress, Step, silent, slices
 from histotopo.storage.cache import Cache, pack
 from histotopo.topology.blocks import Measure, Method
 from histotopo.topology.sample import MASK, Area, Sample
@@ -95,8 +95,8 @@ def _lacking(table: pd.DataFrame, bundle: Bundle, measures: Mapping[str, Measure
 def _batches(table: pd.DataFrame, rows: np.ndarray) -> Iterator[list[_Task]]:
     """Each is a transaction."""
     size = min(_MOST_BATCH, max(_LEAST_BATCH, len(rows) // 100))
-    for start in range(0, len(rows), size * _BATCHES_AT_ONCE):
-        some = table.iloc[rows[start : start + size * _BATCHES_AT_ONCE]]
+    for part in slices(len(rows), size * _BATCHES_AT_ONCE):
+        some = table.iloc[rows[part]]
         tasks = map(_Task, locations(some), some["stamp"].tolist())
         while batch := list(islice(tasks, size)):
             yield batch
@@ -130,8 +130,7 @@ def as_read(dataset: Dataset, retry: bool = True) -> Dataset:
     if unreadable:
         skipped = tuple(sorted([*dataset.skipped, *unreadable]))
         return replace(dataset, table=table[~bad].reset_index(drop=True), skipped=skipped)
-    (read := replace(dataset, table=table)).memo["bundles"] = bundles_of(dataset)
-    return read
+    return dataset.same_files(table=table)
 
 
 def _as_found(table: pd.DataFrame, bundle: Bundle, cache: Cache, retry: bool) -> pd.DataFrame:
@@ -191,8 +190,8 @@ def _with_pixels_in_order(batches: Iterator[list[_Task]]) -> Iterator[list[_Task
         if not (batch[0].location.in_order or batch[-1].location.in_order):
             yield batch
             continue
-        for start in range(0, len(batch), _LEAST_BATCH):
-            for task in (part := batch[start : start + _LEAST_BATCH]):
+        for some in slices(len(batch), _LEAST_BATCH):
+            for task in (part := batch[some]):
                 task.loaded = _load(task.location)
             yield part
 

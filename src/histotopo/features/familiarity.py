@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from histotopo.features.appearance import CONTRAST, FINE_DETAIL, NO_DETAIL, SHARPNESS, TRAITS
+from histotopo.progress import slices
 
 _MOST_KEPT = 1500
 _NEAREST = 3
@@ -38,8 +39,8 @@ class Familiar:
     def objections(self, appearances: np.ndarray) -> list[str | None]:
         """For each image, how it is unlike the collection, such as "is blurred or enlarged"; or None."""
         found: list[str | None] = []
-        for start in range(0, len(appearances), 1000):
-            batch = appearances[start : start + 1000]
+        for some in slices(len(appearances), 1000):
+            batch = appearances[some]
             distances = _distances(batch, self.appearances)
             found += [
                 self._objection(image, nearest) if far else None

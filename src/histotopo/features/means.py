@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from histotopo.progress import slices
+
 _ROWS_AT_ONCE = 10_000
 
 
@@ -12,8 +14,7 @@ def group_sums(groups: np.ndarray, values: np.ndarray, weights: np.ndarray | Non
     kind = np.result_type(values, np.float64 if weights is None else np.float32)
     factors = (np.ones(len(groups)) if weights is None else weights).astype(kind)
     sums = np.zeros((groups.max() + 1, *values.shape[1:]), kind)
-    for start in range(0, len(groups), _ROWS_AT_ONCE):  # SciPy copies values of another type
-        some = slice(start, start + _ROWS_AT_ONCE)
+    for some in slices(len(groups), _ROWS_AT_ONCE):  # SciPy copies values of another type
         rows = np.flatnonzero(groups[some] >= 0)
         shape = len(sums), len(groups[some])
         sums += csr_array((factors[some][rows], (groups[some][rows], rows)), shape) @ values[some]

@@ -26,7 +26,7 @@ from histotopo.features.devices import (
     within_memory,
 )
 from histotopo.features.model_cards import LAYER_SCALE, SWIGLU
-from histotopo.progress import Progress, Step, cores, threaded
+from histotopo.progress import Progress, Step, cores, slices, threaded
 from histotopo.storage.cache import Cache
 
 logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
@@ -167,12 +167,10 @@ def cache_outputs(
     size = 4 * _CPU_BATCH * cores() if best_device() == CPU else _GPU_BATCH
     images = threaded(read, files, 1 if files[0][1].in_order else None)
     with Cache() as cache:
-        for start in range(0, len(files), size):
+        for some in slices(len(files), size):
             progress(
-                Step(f"Running {backbone.name} on the {device_name(best_device())}", done + start, total)
+                Step(f"Running {backbone.name} on the {device_name(best_device())}", done + some.start, total)
             )
             batch = outputs(backbone, np.stack(list(islice(images, size))))
-            digests = [
-                entries.identity(digest, each.side, backbone) for digest, each in files[start : start + size]
-            ]
+            digests = [entries.identity(digest, each.side, backbone) for digest, each in files[some]]
             cache.put(entries.entry(digest, key, out) for digest, out in zip(digests, batch, strict=True))

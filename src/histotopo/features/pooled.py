@@ -10,7 +10,7 @@ import pandas as pd
 
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.side_inputs import SIDE
-from histotopo.features.bundles import WHOLE, Bundle, bundles_of
+from histotopo.features.bundles import WHOLE, Bundle
 from histotopo.features.store import Features
 from histotopo.progress import Progress
 from histotopo.topology.blocks import Measure, Method
@@ -27,7 +27,7 @@ class PooledFeatures(Features):
     def __init__(self, dataset: Dataset) -> None:
         unit = dataset.selection.unit
         self.images = Features(dataset.unpooled)
-        table, self.images.rows.memo["bundles"] = self.images.table, bundles_of(dataset)
+        table = self.images.table
         self.units = pd.factorize(table[unit])[0]  # for each image, its unit's row; or -1
         self.members = [rows for key, rows in sorted(table.groupby(self.units).indices.items()) if key >= 0]
         self._shown = np.array([rows[len(rows) // 2] for rows in self.members])

@@ -18,7 +18,7 @@ from histotopo.features.measures import block_vectors, feature_names, image_vect
 from histotopo.features.methods import tuned
 from histotopo.features.presets import get_method
 from histotopo.features.scaling import Scaling
-from histotopo.progress import cores, threaded
+from histotopo.progress import cores, slices, threaded
 from histotopo.topology.blocks import Method
 from histotopo.topology.sample import CELLS, MASK, Sample
 from histotopo.topology.vectors import Vectors
@@ -89,11 +89,11 @@ class BettiFeatures(TransformerMixin, BaseEstimator):
         threads = jobs if jobs > 0 else max(1, _cores_left() + 1 + jobs)
         size = max(1, min(_BATCH, len(images) // threads))
 
-        def vectors(start: int) -> Vectors:
-            places = range(len(images))[start : start + size]
+        def vectors(some: slice) -> Vectors:
+            places = range(len(images))[some]
             return image_vectors((self._sample(images[at], at) for at in places), method)
 
-        return np.vstack(list(threaded(vectors, range(0, len(images), size), threads)))
+        return np.vstack(list(threaded(vectors, slices(len(images), size), threads)))
 
     def _sample(self, image: Any, place: int) -> Sample:
         found = sample_of(image, f"Image {place}", self.bits)

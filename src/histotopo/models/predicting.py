@@ -25,7 +25,7 @@ from histotopo.features.store import Features, extracted
 from histotopo.models.run import Run
 from histotopo.models.settings import Inputs
 from histotopo.models.trial import learner
-from histotopo.progress import Progress, Step, silent
+from histotopo.progress import Progress, Step, silent, slices
 from histotopo.storage.cached_arrays import CachedArrays
 from histotopo.topology.sample import Sample
 
@@ -183,9 +183,8 @@ def predict_features(
     require_side_inputs(run.settings.methods, run.side_inputs, features.rows.side_inputs)
     table, appearances, parts = features.table, features.appearances, []
     known = _known_patients(run, table, same_ids)
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        progress(Step("Predicting", start, len(table)))
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    for rows in slices(len(table), _ROWS_AT_ONCE):
+        progress(Step("Predicting", rows.start, len(table)))
         inputs = Inputs.of(features, run.settings.method, run.median_area, rows)
         parts.append(_predicted(run, table.iloc[rows], inputs, appearances[rows], known[rows]))
     return replace(

@@ -8,7 +8,6 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from histotopo.datasets.patients import STAND_IN
 from histotopo.evaluation.classification import Predictions
@@ -18,7 +17,7 @@ from histotopo.evaluation.splits import Split
 from histotopo.features.measures import measures_of
 from histotopo.features.store import Features
 from histotopo.models.settings import Examples, Fitted, Inputs, Training
-from histotopo.progress import Progress, Step, cores, silent, threaded
+from histotopo.progress import Progress, Step, blas_threads, cores, silent, threaded
 from histotopo.storage.cached_arrays import CachedArrays
 
 IDENTITY = ["name", "digest", "copy", "label", "patient", STAND_IN, "magnification", "slide", "images"]
@@ -66,7 +65,7 @@ class Trial:
                 test
             ) else np.empty(0)
 
-        with threadpool_limits(cores() // together, "blas"):
+        with blas_threads(cores() // together):
             yield from (
                 threaded(fit, range(len(work)), together) if together > 1 else map(fit, range(len(work)))
             )

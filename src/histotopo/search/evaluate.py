@@ -7,7 +7,6 @@ from threading import Lock
 import numpy as np
 import pandas as pd
 from cachetools import LRUCache, cached
-from threadpoolctl import threadpool_limits
 
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.opening import open_selection
@@ -19,7 +18,7 @@ from histotopo.features.extraction import NotExtracted, extract
 from histotopo.features.measures import measures_of
 from histotopo.features.methods import block_weights, recipes_of, tuned
 from histotopo.features.store import Features, features_of, load_features
-from histotopo.progress import Progress, Step, part_of, silent, threaded
+from histotopo.progress import Progress, Step, blas_threads, part_of, silent, threaded
 from histotopo.search.eligibility import counts_by_class, identities, may_be_neighbours
 from histotopo.search.nearest_to_each import nearest_to_each
 from histotopo.search.space import fit_space
@@ -231,6 +230,6 @@ def _search(features: Features, method: Method, split: Split, k: int, progress: 
         return [space.weights] * len(folds)
 
     folds, alike = range(len(split.folds)), split.name == "patient" and not method.standardise
-    with threadpool_limits(1, "blas"):  # two folds, so that one searches while the other's space is fitted
+    with blas_threads(1):  # two folds, so that one searches while the other's space is fitted
         weights = list(threaded(in_folds, [folds] if alike else [[each] for each in folds], 2))
     return {"rows": rows, "candidates": _candidates(features, split), "weights": np.vstack(weights)}

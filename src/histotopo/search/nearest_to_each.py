@@ -11,7 +11,7 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from histotopo.progress import cores, threaded
+from histotopo.progress import blas_threads, cores, slices, threaded
 from histotopo.search.nearest import distance_sums, smallest
 from histotopo.topology.blocks import Distance
 from histotopo.topology.compiling import compiled_when_called, read_only
@@ -43,10 +43,8 @@ def nearest_to_each(
     answered: Callable[[int], None] = lambda count: None,
 ) -> NDArray[np.int64]:
     """(queries, k), as `smallest` gives them. `answered` is told of each batch of queries."""
-    from threadpoolctl import threadpool_limits
-
     vectors, queries, found = read_only(vectors), read_only(queries), []
-    with threadpool_limits(1, "blas"):
+    with blas_threads(1):
         if distance == "l1":
             most = max(16, _DISTANCES_AT_ONCE // len(vectors))
 
@@ -94,8 +92,8 @@ class _Boxes:
     def _shortened(self, vectors: Vectors) -> _Short:
         width = len(self.centre) if self.axes is None else self.axes.shape[1]
         rows, lengths = np.empty((len(vectors), width + 1), np.float32), np.empty(len(vectors))
-        for start in range(0, len(vectors), _SAMPLE):  # a float64 copy of them all would triple the memory
-            centred = vectors[some := slice(start, start + _SAMPLE)] - self.centre
+        for some in slices(len(vectors), _SAMPLE):  # a float64 copy of them all would triple the memory
+            centred = vectors[some] - self.centre
             rows[some, :-1] = kept = centred if self.axes is None else centred @ self.axes
             lengths[some] = np.vecdot(centred, centred)
             rows[some, -1] = np.sqrt((lengths[some] - np.vecdot(kept, kept)).clip(0))

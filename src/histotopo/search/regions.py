@@ -8,7 +8,7 @@ from histotopo.features import entries
 from histotopo.features.extraction import NotExtracted
 from histotopo.features.store import Features
 from histotopo.features.windows import Windows, corners
-from histotopo.progress import threaded
+from histotopo.progress import slices, threaded
 from histotopo.search.nearest import distance_sums
 from histotopo.search.query import Query, require_any
 from histotopo.storage.cache import Cache
@@ -47,8 +47,8 @@ def search_regions(
     rows = np.flatnonzero(require_any(eligible & (features.sizes.min(axis=1) >= side), query, same_patient))
     keys = [entries.measure_key(digest, windows.key) for digest in table["digest"].iloc[rows].tolist()]
 
-    def best_of(start: int) -> list[tuple[int, float]]:
-        stored = list(cache.get_many(keys[start : start + _BATCH]))
+    def best_of(some: slice) -> list[tuple[int, float]]:
+        stored = list(cache.get_many(keys[some]))
         if None in stored:
             raise NotExtracted
         parts = [entries.decode_values(each or b"").reshape(-1, len(vector)) for each in stored]
@@ -59,7 +59,7 @@ def search_regions(
 
     with Cache() as cache:
         places, sums = np.array(
-            [each for batch in threaded(best_of, range(0, len(rows), _BATCH)) for each in batch]
+            [each for batch in threaded(best_of, slices(len(rows), _BATCH)) for each in batch]
         ).T
     best = np.argsort(sums, kind="stable")[:k]
     left, top = np.array([corners(*features.sizes[rows[each]], side)[int(places[each])] for each in best]).T  # type: ignore[call-arg]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from html import escape
 from itertools import groupby
 from threading import Condition
@@ -12,7 +11,6 @@ import numpy as np
 import pandas as pd
 from cachetools import LRUCache, cached
 from pandas.api.types import is_numeric_dtype
-from threadpoolctl import ThreadpoolController
 
 from histotopo.datasets.dataset import natural_order
 from histotopo.datasets.patients import patient_noun
@@ -23,6 +21,7 @@ from histotopo.evaluation.intervals import Interval, as_json
 from histotopo.features.means import group_means
 from histotopo.features.measures import features_in_words, place_of
 from histotopo.features.store import Features
+from histotopo.progress import blas_threads
 from histotopo.topology.blocks import Method
 from histotopo.topology.recipe import Curve
 from histotopo.topology.vectors import grid_points
@@ -120,7 +119,7 @@ def differences(
         names = sorted(set(x), key=natural_order)
         names = names[1:] if len(names) == 2 else names
         contrasts = np.array([x == name for name in names], float)
-    with _thread_pools().limit(limits=1, user_api="blas"):  # more would spin on, and slow the page down
+    with blas_threads(1):  # more would spin on, and slow the page down
         test = curve_test(means, distinct.get_level_values(0).to_numpy(), contrasts)
     if not test.t.any():
         return Differences("No conclusion can be drawn: nearly all the images have the same curves.", **about)
@@ -159,11 +158,6 @@ def differences(
         ranges=_ranges(test, names, method, widths, dataset.in_microns),
         **about,
     )
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def _p_in_words(p: float) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from histotopo.progress import cores, threaded
+from histotopo.progress import cores, slices, threaded
 from histotopo.topology.compiling import compiled_when_called
 from histotopo.topology.recipe import GRIDS, LEVELS_PER_PIXEL, MIDDLE, Curve, Filtration, Recipe
 from histotopo.topology.sample import MICRONS
@@ -49,7 +49,7 @@ def vectorize(counts: Mapping[Filtration, Counts], recipe: Recipe, scale: NDArra
         fill(slice(None))
     else:
         size = max(_ROWS_PER_THREAD, -(-images // cores()))
-        list(threaded(fill, (slice(start, start + size) for start in range(0, images, size))))
+        list(threaded(fill, slices(images, size)))
     return out.reshape(images, out.shape[1] * out.shape[2])
 
 
