@@ -126,9 +126,10 @@ def evidence(sets: Sets) -> None:
 
 
 def unfamiliar(sets: Sets) -> None:
-    """The share that is called unfamiliar: of held-out patients' images, and of spoilt ones with tissue."""
+    """The share that is called unfamiliar: of held-out patients' images, and of changed ones with tissue."""
     rng = np.random.default_rng(0)
     spoilt = {
+        "as JPEG": lambda rgb: as_jpeg(rgb, 90),
         "blank": lambda rgb: rng.normal(240, 2, rgb.shape).astype(np.uint8),
         "noise": lambda rgb: rng.integers(0, 256, rgb.shape, np.uint8),
         "blurred": lambda rgb: np.asarray(Image.fromarray(rgb).filter(ImageFilter.GaussianBlur(6))),
@@ -163,8 +164,8 @@ def restained(rgb: np.ndarray) -> np.ndarray:
     return (255 * np.exp(np.log(rgb.clip(1) / 255) @ change)).clip(0, 255).astype(np.uint8)
 
 
-def as_jpeg(rgb: np.ndarray) -> np.ndarray:
-    Image.fromarray(rgb).save(encoded := io.BytesIO(), "JPEG", quality=70)
+def as_jpeg(rgb: np.ndarray, quality: int = 70) -> np.ndarray:
+    Image.fromarray(rgb).save(encoded := io.BytesIO(), "JPEG", quality=quality)
     return np.asarray(Image.open(encoded))
 
 

@@ -131,6 +131,8 @@ def test_unfamiliar_images_get_no_class(real, tmp_path):
     images, rng = list(map(Image.open, tissue.table["path"][held_out])), np.random.default_rng(0)
     found = model.predict(images)
     assert (found["standing"] == "new").mean() >= 0.95
+    saved = [save(tmp_path / f"{n}.jpg", np.asarray(each), quality=90) for n, each in enumerate(images)]
+    assert (model.predict(saved)["standing"] == "new").mean() >= 0.95
     for cause, change in {
         "blank": lambda image: rng.normal(240, 1, (150, 150, 3)).astype(np.uint8),
         "nois": lambda image: rng.integers(0, 256, (150, 150, 3), np.uint8),

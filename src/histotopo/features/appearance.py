@@ -19,7 +19,9 @@ TRAITS = {
     "red": (0.1, _COLOUR, _COLOUR),
     "blue": (0.1, _COLOUR, _COLOUR),
 }
-CONTRAST, FINE_DETAIL, SHARPNESS = map(list(TRAITS).index, ("contrast", "fine detail", "sharpness"))
+CONTRAST, FINE_DETAIL, SHARPNESS, COLOUR_NOISE = map(
+    list(TRAITS).index, ("contrast", "fine detail", "sharpness", "colour noise")
+)
 NO_DETAIL = np.log(8 + 8)  # a contrast below this is that of glass
 _POINTS = 1600
 

@@ -6,13 +6,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from histotopo.features.appearance import CONTRAST, FINE_DETAIL, NO_DETAIL, SHARPNESS, TRAITS
+from histotopo.features.appearance import COLOUR_NOISE, CONTRAST, FINE_DETAIL, NO_DETAIL, SHARPNESS, TRAITS
 from histotopo.progress import slices
 
 _MOST_KEPT = 1500
 _NEAREST = 3
 _LEAST_LIMIT, _MOST_LIMIT = 2.5, 5.0  # with few patients, their distances alone would set it badly
 _CLEARLY_SOFTER = 1.25
+_MOST_SMOOTHING = 2  # units of it count. JPEG takes the colours' noise away, and hardly changes a prediction.
 _UNITS = np.array([unit for unit, _, _ in TRAITS.values()])
 
 
@@ -54,6 +55,7 @@ class Familiar:
         if image[CONTRAST] < NO_DETAIL:
             return "is nearly blank"
         gaps, weights = (image - self.appearances[nearest]) / _UNITS, dict[str, float]()
+        gaps[COLOUR_NOISE] = max(gaps[COLOUR_NOISE], -_MOST_SMOOTHING)
         # What finest detail is left of a blurred image is rounding, which looks like noise.
         if gaps[[FINE_DETAIL, SHARPNESS]].min() < -_CLEARLY_SOFTER:
             return TRAITS["sharpness"][1]
@@ -64,7 +66,9 @@ class Familiar:
 
 def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     first, second = first / _UNITS, second / _UNITS
-    return np.sqrt(((first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * first @ second.T).clip(0))
+    squares = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * first @ second.T
+    smoother = (second[:, COLOUR_NOISE] - first[:, COLOUR_NOISE, None]).clip(_MOST_SMOOTHING)
+    return np.sqrt((squares - smoother**2 + _MOST_SMOOTHING**2).clip(0))
 
 
 def _near(distances: np.ndarray) -> np.ndarray:
