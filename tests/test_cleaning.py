@@ -136,3 +136,24 @@ def test_metadata_is_added_only_if_asked(cohort, clinical, tmp_path):
         table = pd.read_parquet(tmp_path / "f.parquet")
         assert table.columns[4:-400].tolist() == added
     assert table.loc[0, ["age", "bed"]].tolist() == [58.5, "000"]
+
+
+def test_a_mask_or_a_table_names_the_same_images_in_any_order(cohort):
+    data = ht.open_dataset(cohort)
+    turned = data.table[::-1]
+    for fine in (turned["label"] == "fine", ht.extract(data, "topoc").query("label == 'fine'")):
+        assert data.without(fine).classes == ["coarse"]
+    with pytest.raises(ht.InputError, match="another index"):
+        data.without(turned.set_index("name")["label"] == "fine")
+
+
+def test_a_new_label_takes_the_spelling_of_its_class(cohort):
+    data = ht.open_dataset(cohort).relabel("coarse/patient-c0/0.png", "Fine")
+    assert data.counts("label") == {"coarse": 19, "fine": 21}
+
+
+def test_filters_in_any_spelling_are_kept_and_a_typo_is_pointed_out(cohort):
+    data = ht.open_dataset(cohort, where=["patient=Patient F0", "patient=patient-f1"])
+    narrow = data.select(where=["patient=patient-F00", "patient=patient-c0"])
+    assert len(data) == 8 and len(narrow) == len(open_selection(narrow.selection)) == 4 and not data.notes
+    assert "label!=corse changes nothing" in data.select(where="label!=corse").notes[0]

@@ -179,3 +179,39 @@ def test_an_ambiguous_patient_column_can_be_answered_with_none(read):
     with pytest.raises(InputError, match="patient or subject"):
         read(text)
     assert read(text, columns="patient=none").patients_in_words == "patients unknown"
+
+
+@pytest.mark.parametrize("nothing", ["NA", "n/a", "Unknown", "[Not Available]", "'--"])
+def test_other_columns_have_one_spelling_and_no_word_for_nothing(read, tmp_path, nothing):
+    (clinical := tmp_path / "clinical.csv").write_text(
+        f"patient,HER2\n1,pos\n2,POS\n3,{nothing}\nN/A,a\nN/A,b"
+    )
+    rows = f"file,label,patient,ER\n001,a,1,Pos\nb,a,2,pos\nc,z,3,{nothing}\n"
+    dataset = read(rows, clinical=clinical)
+    for name in ("ER", "HER2"):
+        assert (dataset.column(name).nunique(), dataset.column(name).count()) == (1, 2)
+        assert len(dataset.select(where=f"{name}!=neg")) == 2
+
+
+@pytest.mark.parametrize(("nothing", "patients"), [("N/A", 1), ("unknown", 1), ("-", 1), ("NA", 2)])
+def test_a_missing_id_is_no_patient_but_initials_are(read, nothing, patients):
+    dataset = read(f"file,label,patient\n001,a,AB\nb,a,{nothing}\nc,z,{nothing}\n")
+    assert dataset.table["patient"].nunique() == patients
+
+
+def test_na_is_no_patient_where_it_far_outnumbers_them(tmp_path):
+    root = touch(tmp_path / "set", [f"{number}.png" for number in range(5)])
+    (table := tmp_path / "t.csv").write_text("file,label,patient\n0,a,1\n1,a,2\n2,a,NA\n3,b,NA\n4,b,NA")
+    assert open_dataset(root, labels=table).counts("patient") == {"1": 1, "2": 1}
+
+
+def test_what_stands_in_brackets_tells_columns_apart(read):
+    rows = "file,Grade (local),Grade (central)\n001,1,3\nb,1,3\nc,2,3\n"
+    assert read(rows, columns="label=grade (central)").classes == ["3"]
+    for name, cause in (("grade", "could be"), ("Grade (2022)", "has no column")):
+        with pytest.raises(InputError, match=cause):
+            read(rows, columns=f"label={name}")
+
+
+def test_a_number_that_became_a_float_names_its_file(read):
+    assert read("file,label\n1.0,a\nb,z\n").counts("label") == {"a": 1, "z": 1}

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from histotopo.datasets.columns import read_table
+from histotopo.datasets.conditions import NOT_KNOWN
 from histotopo.datasets.labels import EXTRA, tidied
 from histotopo.datasets.patients import barcodes, id_key
 from histotopo.errors import InputError
@@ -19,9 +20,11 @@ def join_clinical(table: pd.DataFrame, path: Path) -> tuple[pd.DataFrame, list[s
         raise InputError(f"{path.name} cannot be joined, because this dataset's patients are unknown.")
     clinical = read_table(path, key="patient")
     ids = clinical.rows[clinical.columns["patient"]].dropna()
-    by_patient = (
-        clinical.rows.loc[ids.index].drop(columns=ids.name).groupby(barcodes(ids).fillna(ids).map(id_key))
-    )
+    ids = ids[~ids.str.casefold().isin(NOT_KNOWN) | ids.isin(table["patient"])]
+    facts = clinical.rows.loc[ids.index].drop(columns=ids.name)
+    roles = ["label" if name == clinical.columns.get("label") else EXTRA + name for name in facts]
+    facts = tidied(facts.set_axis(roles, axis=1)).set_axis(facts.columns, axis=1)
+    by_patient = facts.groupby(barcodes(ids).fillna(ids).map(id_key))
     disputed = (by_patient.nunique() > 1).stack()
     if disputed.any():
         patient, column = disputed.idxmax()
@@ -30,12 +33,12 @@ def join_clinical(table: pd.DataFrame, path: Path) -> tuple[pd.DataFrame, list[s
     rows = by_patient.first()
     if not keys.isin(rows.index).any():
         raise InputError(
-            f"The column {ids.name} of {path.name} names none of the patients (its first is {ids.iloc[0]}; "
-            f"the dataset's is {table['patient'].dropna().iloc[0]})."
+            f"The column {ids.name} of {path.name} names none of the patients (its first is "
+            f"{next(iter(ids), 'empty')}; the dataset's is {table['patient'].dropna().iloc[0]})."
         )
     joined = rows.reindex(keys).set_axis(table.index)
     if not table["label"].count() and (labels := clinical.columns.get("label")):
-        table = table.assign(label=tidied(joined[[labels]].set_axis(["label"], axis=1))["label"])
+        table = table.assign(label=joined[labels])
     joined.columns = [EXTRA + (f"{name} (clinical)" if EXTRA + name in table else name) for name in joined]
     unmatched = {
         "Patients without a row in the clinical table": keys[~keys.isin(rows.index)].nunique(),

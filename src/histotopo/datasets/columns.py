@@ -171,8 +171,10 @@ def _roles(rows: pd.DataFrame, named: dict[str, str], file: str) -> dict[str, st
     header, found, doubts = list(rows.columns), dict[str, str](), []
     for role, name in named.items():
         if name:
-            if not (matches := [name] if name in header else _called([_plain(name)], header)):
-                raise UnclearColumns(f"{file} has no column {name}.", [role], header, found)
+            if len(matches := _meant_by(name, header)) != 1:
+                problem = f"In {file}, {name} could be {' or '.join(matches)}."
+                problem = problem if matches else f"{file} has no column {name}."
+                raise UnclearColumns(problem, [role], header, found)
             found[role] = matches[0]
     for role in (role for role in ROLES if role not in named):
         free = [name for name in header if name not in found.values()]
@@ -200,6 +202,16 @@ def _patient_roles(rows: pd.DataFrame, file: str) -> dict[str, str]:
         if len(matches) == 1:
             found[role] = matches[0]
     return {"patient": header[0]} | found
+
+
+def _meant_by(name: str, header: Sequence[str]) -> list[str]:
+    """Whatever the case and punctuation. What stands in brackets can be left out, but not replaced."""
+
+    def with_brackets(text: str) -> str:
+        return _plain(text.replace("(", ""))
+
+    alike = [each for each in header if with_brackets(each) == with_brackets(name)]
+    return [name] if name in header else alike or _called([with_brackets(name)], header)
 
 
 def _called(names: Iterable[str], header: Sequence[str]) -> list[str]:

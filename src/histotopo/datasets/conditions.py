@@ -8,9 +8,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from histotopo.datasets.patients import id_key
 from histotopo.errors import InputError
 
 NO_VALUE = ("na", "n/a", "n.a.", "<na>", "nan", "null", "?")
+# As clinical tables say it; the last are TCGA's. In a column of labels, "unknown" can be a class.
+NOT_KNOWN = (
+    *(*NO_VALUE, "unknown", "not available", "not reported", "--", "'--"),
+    *("[unknown]", "[not available]", "[not applicable]", "[not evaluated]"),
+)
+_MOST_GRADES = 8  # numbers that can be classes beside words, as in 6, 7, 8, 9, 10 and benign
 _NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?"
 _ORDERS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
@@ -24,7 +31,7 @@ class Condition(NamedTuple):
 def as_numbers(texts: pd.Series, name: str) -> pd.Series:
     """Decimal commas count. Raises InputError, naming a value, if the column is not plainly numbers."""
     values = pd.Series(texts.dropna().unique(), dtype="str")
-    values = values[~values.str.casefold().isin([*NO_VALUE, "-", "unknown"])]
+    values = values[~values.str.casefold().isin([*NOT_KNOWN, "-"])]
     plain = values.str.replace("−", "-")
     if len(odd := values[~plain.str.fullmatch(_NUMBER)]):
         raise InputError(f"The column {name} is not all numbers: it holds {odd.iloc[0]}.")
@@ -44,6 +51,13 @@ def typed(texts: pd.Series) -> pd.Series:
     except InputError:
         return texts
     return texts if not numbers.count() or texts.str.match(r"0\d").any() else numbers
+
+
+def require_one_kind(texts: pd.Series) -> None:
+    """One cell such as >89 would turn a column of ages into as many classes."""
+    numbers = pd.Series(texts.dropna().unique(), dtype="str").str.fullmatch(_NUMBER)
+    if numbers.sum() > max(_MOST_GRADES, len(numbers) / 2):
+        as_numbers(texts, str(texts.name))
 
 
 def parse_condition(text: str, columns: Sequence[str]) -> Condition:
@@ -69,6 +83,11 @@ def holding(conditions: Sequence[Condition], columns: Mapping[str, pd.Series], r
     return np.logical_and.reduce([np.ones(rows, bool), *met.values()])
 
 
+def has_value(texts: pd.Series, condition: Condition) -> bool:
+    """Whether any row has the value that an "=" or "!=" names."""
+    return bool(_meets(texts, condition._replace(sign="=")).any())
+
+
 def _meets(texts: pd.Series, condition: Condition) -> pd.Series:
     name, sign, value = condition
     number = float(value.replace(",", ".")) if re.fullmatch(_NUMBER, value) else None
@@ -80,5 +99,6 @@ def _meets(texts: pd.Series, condition: Condition) -> pd.Series:
     if number is not None:
         equal |= typed(texts) == number
     if not equal.any():
-        equal = texts.str.casefold() == value.casefold()
+        key = id_key if name == "patient" else str.casefold
+        equal = texts.isin([text for text in texts.dropna().unique() if key(text) == key(value)])
     return equal if sign == "=" else ~equal & texts.notna()

@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_bool_dtype
 
-from histotopo.datasets.conditions import holding, parse_condition, typed
+from histotopo.datasets.conditions import has_value, holding, parse_condition, typed
 from histotopo.datasets.decisions import LEAVE_OUT, Decision
 from histotopo.datasets.file_list import NOT_AN_IMAGE, Skipped
 from histotopo.datasets.labels import EXTRA, Matching
@@ -117,6 +118,13 @@ class Dataset:
     def is_tiles(self) -> bool:
         """Whether its images have places on slides: the columns `slide`, `x` and `y`."""
         return "x" in self.table
+
+    @property
+    def tiling(self) -> dict[str, Any]:
+        """How its slides were cut, if all alike, as a Source would state it."""
+        cuts = {(each.side, each.magnification) for each in self.slides.values()}
+        side, power = cuts.pop() if len(cuts) == 1 else (None, "")
+        return {"size": side, "power": float(power.removesuffix("X"))} if side else {}
 
     @property
     def side_inputs(self) -> list[str]:
@@ -278,7 +286,7 @@ class Dataset:
                 meets &= (rows["magnification"] == magnification).to_numpy()
             return (rows if meets.all() else rows[meets]).reset_index(drop=True)
 
-        if (table := kept(table)).empty:
+        if (table := kept(whole := table)).empty:
             raise InputError(f"No image is left with {', '.join(where)}. Loosen the filter.")
         selection = replace(
             chosen,
@@ -286,14 +294,20 @@ class Dataset:
             if magnification == ALL
             else magnification or chosen.magnification,
             task=task or chosen.task,
-            where=self._narrowed(where),
+            where=self._narrowed(where, table),
             unit=unit or chosen.unit,
         )
-        return replace(self, selection=selection, table=table, decided=kept(decided))
+        typos = [
+            f"No image has the {each.column} {each.value}, so {text} changes nothing."
+            for text, each in zip(where, conditions, strict=True)
+            if each.sign in ("=", "!=") and not has_value(whole[self.columns[each.column]], each)
+        ]
+        remarks = (*self.remarks, *typos)
+        return replace(self, selection=selection, table=table, decided=kept(decided), remarks=remarks)
 
-    def _narrowed(self, where: tuple[str, ...]) -> tuple[str, ...]:
-        """The earlier conditions with these. Where both want values of one column, only shared ones
-        remain."""
+    def _narrowed(self, where: tuple[str, ...], left: pd.DataFrame) -> tuple[str, ...]:
+        """The earlier conditions with these. Where both want values of one column, only those remain that
+        the rows which are `left` have."""
         old, new = (
             {text: parse_condition(text, list(self.columns)) for text in each}
             for each in (self.selection.where, where)
@@ -301,11 +315,12 @@ class Dataset:
         twice = set.intersection(
             *({each.column for each in side.values() if each.sign == "="} for side in (old, new))
         )
-        shared = set(old.values()) & set(new.values())
         return tuple(
             text
             for text, each in (old | new).items()
-            if each.sign != "=" or each.column not in twice or each in shared
+            if each.sign != "="
+            or each.column not in twice
+            or (text in new and has_value(left[self.columns[each.column]], each))
         )
 
     def without(self, images: Any) -> "Dataset":
@@ -338,7 +353,9 @@ class Dataset:
                 columns = ["subtype"] if decision.task == "subtype" and self.tasks else []
                 if (decision.task == "subtype") == (self.selection.task == "subtype"):
                     columns.append("label")
-                table = table.assign(**{name: table[name].mask(rows, decision.label) for name in columns})
+                for name in columns:
+                    label = _spelt_as(table[name], decision.label)
+                    table = table.assign(**{name: table[name].mask(rows, label)})
                 changed = table[rows & ("label" in columns)]
             decided.append(changed.assign(action=decision.action, origin=decision.origin))
         if table.empty:
@@ -353,7 +370,14 @@ class Dataset:
         )
 
     def _names(self, images: Any) -> tuple[str, ...]:
-        images = images["name"] if isinstance(images, pd.DataFrame) else images
+        if isinstance(images, pd.DataFrame):
+            if not len(naming := images.columns.intersection(["name", "path"])):
+                raise InputError("A table of images needs the column name or path.")
+            images = images["name" if "name" in naming else "path"]
+        elif isinstance(images, pd.Series) and is_bool_dtype(images) and len(images) == len(self):
+            if not self.table.index.isin(images.index).all():
+                raise InputError("This mask has another index than the table. Give its .to_numpy().")
+            images = images.reindex(self.table.index)
         given = [images] if isinstance(images, str | os.PathLike) else list(images)
         if given and all(isinstance(each, bool | np.bool_) for each in given):
             if len(given) != len(self):
@@ -426,6 +450,12 @@ def natural_order(text: str) -> list[Any]:
         (float(part) if index % 2 else part.casefold())
         for index, part in enumerate(re.split(r"(\d+(?:\.\d+)?)", text))
     ]
+
+
+def _spelt_as(classes: pd.Series, label: str) -> str:
+    """A label as the dataset spells it, if it has that class."""
+    known = {each.casefold(): each for each in classes.dropna().unique()}
+    return label if (classes == label).any() else known.get(label.strip().casefold(), label)
 
 
 def _cell_types(location: Location) -> set[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from histotopo.datasets.columns import Columns, read_table, slide_column
-from histotopo.datasets.conditions import NO_VALUE
+from histotopo.datasets.conditions import NO_VALUE, NOT_KNOWN
 from histotopo.datasets.levels import split_name, usual_magnification
 from histotopo.datasets.patients import STAND_IN
 from histotopo.errors import InputError
@@ -68,14 +68,14 @@ def match_labels(
     values = tidied(
         pd.DataFrame({role: table.rows[name] for role, name in chosen.items()}, index=cells.index)
     )
-    extras = table.rows.drop(columns=list(set(table.columns.values()))).add_prefix(EXTRA)
+    extras = tidied(table.rows.drop(columns=list(set(table.columns.values()))).add_prefix(EXTRA))
     finder, places, lost = (
         _Finder(names, root, zeros_kept=cells.str.contains(r"(?:^|[/\\])0\d").any()),
         {},
         [],
     )
     for number, cell in cells.fillna("").items():
-        found = finder.find(cell)
+        found = finder.find(cell) or finder.find(_essence(cell))
         if len(found) > 1:
             raise InputError(
                 f"Row {number} of {path.name} names {cell}, which could be {names[found[0]]} or "
@@ -106,20 +106,35 @@ def match_labels(
 
 
 def tidied(values: pd.DataFrame) -> pd.DataFrame:
-    """One spelling for values that differ only in letter case, spacing or a number's ".0": the commonest."""
+    """One spelling for values that differ only in letter case, spacing or a number's ".0": the commonest.
+
+    Words for "no value" become missing. A column's name is its role, or starts with EXTRA.
+    """
     columns = {}
     for role, column in values.items():
         column = column.astype("str").str.replace(r"\s+", " ", regex=True)
-        if role == "label":  # where "-" can be a class
-            column = column.mask(column.str.casefold().isin(NO_VALUE))
+        column = column.mask(column.str.casefold().isin(_no_values(str(role), column)))
         if role in ("magnification", "split"):
-            column = column.mask(column.str.casefold().isin([*NO_VALUE, "-"]))
             usual = usual_magnification if role == "magnification" else lambda text: split_name(text) or text
             column = column.map({text: usual(text) for text in column.dropna().unique()}).astype("str")
-        spellings = column.value_counts().sort_index().sort_values(kind="stable").index
+        spellings = column.value_counts().sort_index().sort_values(kind="stable").index.tolist()
         commonest = {_essence(text): text for text in spellings}
-        columns[role] = column.map({text: commonest[_essence(text)] for text in spellings}).astype("str")
+        if len(commonest) < len(spellings):
+            column = column.map({text: commonest[_essence(text)] for text in spellings}).astype("str")
+        columns[role] = column
     return pd.DataFrame(columns, index=values.index)
+
+
+def _no_values(role: str, column: pd.Series) -> Sequence[str]:
+    """A lone "-" can be a class, or a result."""
+    if role == "label":
+        return NO_VALUE
+    if role.startswith(EXTRA):
+        return NOT_KNOWN
+    # NA can be someone's initials, but hardly of one who has twice as many rows as anyone else.
+    is_na = column.str.casefold() == "na"
+    initials = role == "patient" and is_na.sum() <= 2 * column[~is_na].value_counts().max()
+    return [word for word in (*NOT_KNOWN, "-") if not (initials and word == "na")]
 
 
 def _essence(text: str) -> str:

@@ -114,6 +114,8 @@ class Selection:
 
 def folder_path(path: str | os.PathLike[str]) -> Path:
     """A path as people paste it: padded, in quotes, or starting with ~."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a file or a folder; got {type(path).__name__}.")
     text = os.fspath(path)
     if not Path(text).exists():
         text = text.strip().strip("\"'")

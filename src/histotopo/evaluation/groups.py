@@ -14,6 +14,11 @@ def codes(values: pd.Series) -> NDArray[np.intp]:
     return numbers
 
 
+def images_in(table: pd.DataFrame, rows: pd.Series | np.ndarray) -> int:
+    """In the rows of a mask. A pooled row stands for several."""
+    return int(table["images"][rows].sum() if "images" in table else rows.sum())
+
+
 def pictures(table: pd.DataFrame) -> NDArray[np.intp]:
     """A number that copies share. Until the images are read, or compared, less is known of those."""
     return codes(table[next(name for name in ("copy", "digest", "name") if name in table)])

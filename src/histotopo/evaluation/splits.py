@@ -11,13 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from histotopo.datasets.conditions import NO_VALUE
 from histotopo.datasets.dataset import Dataset, natural_order
 from histotopo.datasets.folds import COLUMN
-from histotopo.datasets.labels import EXTRA, tidied
+from histotopo.datasets.labels import EXTRA
 from histotopo.datasets.patients import patient_noun
 from histotopo.errors import InputError, require_choice
-from histotopo.evaluation.groups import codes, independent_groups, pictures
+from histotopo.evaluation.groups import codes, images_in, independent_groups, pictures
 from histotopo.words import left_out_in_words, plural
 
 SPLITS = {
@@ -103,7 +102,7 @@ class _Log:
     left_out: Counter[str] = field(default_factory=Counter)
 
     def without(self, table: pd.DataFrame, unfit: pd.Series | np.ndarray, why: str) -> pd.DataFrame:
-        self.left_out += Counter({why: int(unfit.sum())})
+        self.left_out += Counter({why: images_in(table, unfit)})
         return table[~unfit]
 
 
@@ -145,7 +144,7 @@ def make_split(table: pd.DataFrame, name: str | None = None, seed: int = 0) -> S
         raise InputError(f"This dataset has {has}. Training and scoring need at least two classes.")
     makers = {"patient": _by_patient, "image": _by_image, "given": _as_given}
     maker = makers.get(name, partial(_by_column, name))
-    folds = _without_copies_in_training(maker(labelled, seed, log), pictures(table), log)
+    folds = _without_copies_in_training(maker(labelled, seed, log), table, log)
     used = table["label"].iloc[np.concatenate([part for fold in folds for part in fold])]
     classes = sorted(used.unique(), key=natural_order)
     labels = pd.Index(classes).get_indexer(table["label"])
@@ -158,8 +157,9 @@ def make_split(table: pd.DataFrame, name: str | None = None, seed: int = 0) -> S
     )
 
 
-def _without_copies_in_training(folds: list[Fold], copies: np.ndarray, log: _Log) -> list[Fold]:
+def _without_copies_in_training(folds: list[Fold], table: pd.DataFrame, log: _Log) -> list[Fold]:
     """Where copies could not be kept on one side, those of a scored image stay out of training."""
+    copies = pictures(table)
     kept, dropped, used = [], np.zeros(len(copies), bool), np.zeros(len(copies), bool)
     for train, test in folds:
         copied = np.isin(copies[train], copies[test], kind="table")
@@ -167,9 +167,9 @@ def _without_copies_in_training(folds: list[Fold], copies: np.ndarray, log: _Log
         dropped[train[copied]] = used[train[~copied]] = used[test] = True
     if not kept or not all(len(fold.train) for fold in kept):
         raise InputError("The images on the two sides are copies of each other, so none can be held out.")
-    if unused := int((dropped & ~used).sum()):
+    if unused := images_in(table, dropped & ~used):
         log.left_out["a training copy of a scored image"] = unused
-    if some := int((dropped & used).sum()):
+    if some := images_in(table, dropped & used):
         log.notes.append(f"Kept out of training wherever a copy of them is scored: {plural(some, 'image')}.")
     return kept
 
@@ -228,10 +228,8 @@ def _by_image(table: pd.DataFrame, seed: int, log: _Log) -> list[Fold]:
 def _by_column(name: str, table: pd.DataFrame, seed: int, log: _Log) -> list[Fold]:
     """Each value is scored in turn; or of many, a fifth. A scored patient's other images do not train."""
     column = _columns(table)[name]
-    table = log.without(
-        table, table[column].isna() | table[column].str.casefold().isin(NO_VALUE), f"no {name}"
-    )
-    values, people = codes(tidied(table[[column]])[column]), codes(table["patient"])
+    table = log.without(table, table[column].isna(), f"no {name}")
+    values, people = codes(table[column]), codes(table["patient"])
     if len(np.unique(values)) < 2:
         raise InputError(f"Holding out each {name} needs at least two of them among the labelled images.")
     if values.max() < _MOST_FOLDS:

@@ -12,11 +12,12 @@ import pandas as pd
 from cachetools import LRUCache, cached
 from pandas.api.types import is_numeric_dtype
 
+from histotopo.datasets.conditions import require_one_kind
 from histotopo.datasets.dataset import natural_order
 from histotopo.datasets.patients import patient_noun
 from histotopo.errors import InputError, require_choice
 from histotopo.evaluation.curve_test import LEVEL, CurveTest, curve_test
-from histotopo.evaluation.groups import independent_groups
+from histotopo.evaluation.groups import images_in, independent_groups
 from histotopo.evaluation.intervals import Interval, as_json
 from histotopo.features.means import group_means
 from histotopo.features.measures import features_in_words, place_of
@@ -81,6 +82,8 @@ def differences(
     """`by` is a column of classes or of numbers. `classes` keeps only some."""
     dataset, table, noun = features.dataset, features.with_copies, patient_noun(features.table)
     values = table["label"] if by == "label" else features.rows.column(by)
+    if by != "label" and not (classes or is_numeric_dtype(values)):
+        require_one_kind(values)
     if classes:
         for name in classes:
             require_choice("class", name, values.dropna().unique())
@@ -171,8 +174,8 @@ def _cells(
     cells, noun = pd.DataFrame({"patient": independent_groups(table), "value": values}), patient_noun(table)
     known = values.notna() & table["patient"].notna()
     left_out = {
-        f"no {values.name}": int(values.isna().sum()),
-        f"no {noun} id": int((values.notna() & ~known).sum()),
+        f"no {values.name}": images_in(table, values.isna()),
+        f"no {noun} id": images_in(table, values.notna() & ~known),
     }
     cells = cells[known & (values.isin(classes) | (not classes))]
     if not is_numeric_dtype(values):
@@ -182,7 +185,7 @@ def _cells(
             raise InputError(
                 f"A test takes up to {_MOST_CLASSES} classes; {values.name} has {len(patients):,}."
             )
-        left_out[f"of a class with one {noun}"] = int(cells["value"].isin(lone).sum())
+        left_out[f"of a class with one {noun}"] = images_in(table.loc[cells.index], cells["value"].isin(lone))
         cells = cells[~cells["value"].isin(lone)]
     return cells, {why: count for why, count in left_out.items() if count}
 
