@@ -3,6 +3,7 @@
 import json
 import shutil
 import zipfile
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -119,8 +120,9 @@ def test_a_frozen_run_is_scored_on_what_it_has_not_seen(cohort, tmp_path):
         run("score", "first", root)
     found = run_json("score", "first", root, "--map", "big=coarse")
     assert found.keys() >= trained.keys() and found["controls"].keys() == trained["controls"].keys()
-    assert (found["shared"], found["unmatched"], found["unfamiliar"]) == (2, ["third"], pytest.approx(1 / 17))
-    assert found["balanced_accuracy"] > 0.9 and sum(each["images"] for each in found["calibration"]) == 17
+    assert list(found["left_out"].values()) == [1, 2, 2]  # the last are the other images of that patient
+    assert (found["shared"], found["unmatched"], found["unfamiliar"]) == (4, ["third"], pytest.approx(1 / 15))
+    assert found["balanced_accuracy"] > 0.9 and sum(each["images"] for each in found["calibration"]) == 15
     with pytest.raises(SystemExit, match="run's own cohort"):
         run("score", "first", root, "--map", "big=coarse", "--same-ids")
 
@@ -186,3 +188,34 @@ def test_a_run_travels_as_one_file_without_paths_or_ids(cohort, tmp_path, monkey
     pd.testing.assert_frame_equal(imported.predict([image]), expected)
     assert imported.scores.balanced_accuracy == scores.balanced_accuracy and "9 patients" in imported.methods
     assert "no controls" in " ".join(imported.score(ht.open_dataset(other_cohort(tmp_path / "o"))).sentences)
+
+
+def test_an_export_replaces_only_a_run(cohort, tmp_path):
+    trained = ht.train(ht.open_dataset(cohort), "auto", "topoc")
+    trained.export(trained.export(tmp_path / "model"))
+    with pytest.raises(ht.InputError, match="something else is there"):
+        trained.export(shutil.make_archive(tmp_path / "images", "zip", cohort))
+
+
+def test_a_run_without_its_ids_does_not_take_its_own_collection_for_another_cohort(tmp_path):
+    for seed, (folder, label, patient) in enumerate(product("xy", "ab", range(3))):
+        save(tmp_path / folder / label / f"TCGA-A{label}-000{patient}.png", texture(seed))
+    trained, others = (
+        ht.train(ht.open_dataset(tmp_path / "x"), "auto", "topoc"),
+        ht.open_dataset(tmp_path / "y"),
+    )
+    named, nameless = (
+        ht.import_run(trained.export(tmp_path / "run", patients=each)) for each in (True, False)
+    )
+    for imported, cause in ((named, "run's own cohort"), (nameless, "without the ids")):
+        with pytest.raises(ht.InputError, match=cause):
+            imported.score(others)
+    assert nameless.predict(others)["reason"].str.contains("may know its patient").all()
+
+
+def test_one_word_does_not_turn_ages_into_classes(cohort):
+    data = ht.open_dataset(
+        cohort, labels=table_for(cohort, age=lambda number: 80 + number if number else ">89")
+    )
+    with pytest.raises(ht.InputError, match="holds >89"):
+        ht.differences(data, by="age")

@@ -339,3 +339,14 @@ def test_slides_are_the_unit_everywhere(tmp_path):
         data.relabel(chance, "normal").relabel(~chance, "tumour"), "auto", "topoc"
     ).scores.intervals["auc"]
     assert low < 0.5 < high
+
+
+@pytest.mark.parametrize("unit", ["image", "slide"])
+def test_a_runs_own_slides_are_no_other_cohort_however_they_are_cut(tmp_path, unit):
+    trained = ht.train(write_slides(tmp_path / "own", 6).select(unit=unit), "auto", "topoc")
+    write_slides(tmp_path / "other", 6, 500)
+    for number in (0, 1):
+        shutil.copy(tmp_path / f"own/s{number}.svs", tmp_path / f"other/s50{number}.svs")
+    for cut in ({}, {"size": 64, "cap": 5}):
+        scores = trained.score(open_dataset(tmp_path / "other", labels=tmp_path / "other.csv", **cut))
+        assert scores.predictions.table["slide"].nunique() == 4 and scores.shared == 2 * cut.get("cap", 16)

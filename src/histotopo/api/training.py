@@ -199,8 +199,8 @@ def predict_paths(
     """Files, folders and listed datasets, in their order. A file that cannot be read does not stop the
     rest."""
     parts, stated = [], stated | {"bits": stated.get("bits") or run.selection.source.bits}
-    own = run.selection.source
-    tiling = {name: stated.get(name) or getattr(own, name) for name in ("size", "power", "scanned_at", "cap")}
+    own = vars(run.selection.source) | run.tiling
+    tiling = {name: stated.get(name) or own[name] for name in ("size", "power", "scanned_at", "cap")}
 
     def is_image(path: str) -> bool:
         return Location(path).file != path or (

@@ -164,13 +164,14 @@ def score(
     from histotopo.api.training import open_run
     from histotopo.errors import InputError
     from histotopo.features.extraction import as_read
+    from histotopo.models.other_cohort import cut_alike
 
     model = open_run(run)
     pairs = [pair for each in classes or () for pair in (each.split(",") if each.count("=") > 1 else [each])]
     if wrong := [pair for pair in pairs if pair.count("=") != 1]:
         raise InputError(f"--map takes a class of the cohort, = and a class of the run; got {wrong[0]}.")
     with progress_bar() as progress:
-        listed = data.open(dataset, progress)
+        listed = cut_alike(model, data.open(dataset, progress), progress)
         scores = model.score(
             listed, dict(pair.split("=") for pair in pairs), same_ids=same_ids, progress=progress
         )

@@ -77,5 +77,11 @@ def known_to(ours: pd.DataFrame, theirs: pd.DataFrame, same_ids: bool = False) -
     return found
 
 
+def collections_of(table: pd.DataFrame) -> pd.Series:
+    """For each row, the public collection that has its patient, such as "TCGA"; or missing."""
+    ids = map(_public, table["name"], table["patient"].fillna(""))
+    return pd.Series([each and re.split("[ -]", each)[0] for each in ids], table.index, "str")
+
+
 def _public(name: str, patient: str) -> str | None:
     return public_id(patient) or public_id(name)

@@ -92,6 +92,9 @@ class PooledFeatures(Features):
     def sizes_differ(self) -> bool:
         return self.images.sizes_differ
 
+    def on_images(self, rows: np.ndarray) -> np.ndarray:
+        return np.append(rows, False)[self.units]
+
     def row_of(self, image: int) -> int | None:
         return int(self.units[image]) if self.units[image] >= 0 else None
 

@@ -68,6 +68,15 @@ class Features:
     def unit(self) -> str:
         return self.dataset.selection.unit
 
+    @cached_property
+    def images(self) -> "Features":
+        """With a row for each image."""
+        return self
+
+    def on_images(self, rows: np.ndarray) -> np.ndarray:
+        """A mask of its rows, as a mask of `images`."""
+        return rows
+
     def row_of(self, image: int) -> int | None:
         """The row that holds one of the dataset's images."""
         return image

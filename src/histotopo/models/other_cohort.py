@@ -1,6 +1,5 @@
 """A frozen run scored on another cohort, beside controls that were trained on the run's own."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,15 +8,18 @@ import numpy as np
 import pandas as pd
 
 from histotopo.datasets.dataset import Dataset
+from histotopo.datasets.opening import open_selection
 from histotopo.datasets.patients import known_to, patient_noun
+from histotopo.datasets.slide_folder import SLIDES
 from histotopo.errors import InputError, require_choice
 from histotopo.evaluation.calibration import calibration, calibration_in_words
 from histotopo.evaluation.classification import Predictions
-from histotopo.evaluation.groups import independent_groups
+from histotopo.evaluation.groups import images_in, independent_groups
 from histotopo.evaluation.intervals import as_json
 from histotopo.evaluation.positive import positive_class
 from histotopo.evaluation.scores import ModelScores
 from histotopo.evaluation.splits import Basis
+from histotopo.features.appearance import CONTRAST, NO_DETAIL
 from histotopo.features.copies import copy_numbers
 from histotopo.features.extraction import extract
 from histotopo.features.given_images import require_side_inputs
@@ -25,7 +27,13 @@ from histotopo.features.methods import SIZE_CONTROL
 from histotopo.features.store import Features, extracted
 from histotopo.files import short_hash
 from histotopo.models.comparisons import additions, with_same_learner
-from histotopo.models.predicting import CANNOT_CHECK, UNFAMILIAR, predict_features, require_same_weights
+from histotopo.models.predicting import (
+    CANNOT_CHECK,
+    UNFAMILIAR,
+    may_be_known,
+    predict_features,
+    require_same_weights,
+)
 from histotopo.models.run import Run
 from histotopo.models.run_store import OtherCohort, keep_cohort
 from histotopo.models.settings import Examples, Inputs, Training
@@ -35,6 +43,8 @@ from histotopo.storage.cached_arrays import CachedArrays
 from histotopo.workspace.registry import entry_for
 
 _SHARED, _SAME_PATIENT = "also in the run's own cohort", "of a patient who is in the run's own cohort"
+_MAY_BE_KNOWN = "of a collection that the run was trained on, and came without the ids of"
+_NO_IDS = "The run came without patient ids, so make sure yourself that none of its patients are here."
 _NO_CONTROLS = "There are no controls, because the run's own images are not here as they were trained on."
 
 
@@ -45,7 +55,7 @@ class CohortScores(ModelScores):
 
     @property
     def shared(self) -> int:
-        return sum(self.basis.left_out.get(why, 0) for why in (_SHARED, _SAME_PATIENT))
+        return sum(self.basis.left_out.get(why, 0) for why in (_SHARED, _SAME_PATIENT, _MAY_BE_KNOWN))
 
     @property
     def calibration(self) -> pd.DataFrame:
@@ -108,32 +118,53 @@ def matched_classes(run: Run, dataset: Dataset, stated: Mapping[str, str]) -> di
     return found
 
 
+def cut_alike(run: Run, dataset: Dataset, progress: Progress = silent) -> Dataset:
+    """Whole slides, cut as the run's were. It knows no other tiles, not even those of its own slides."""
+    if dataset.layout != SLIDES or run.tiling in ({}, dataset.tiling):
+        return dataset
+    chosen = dataset.selection
+    if chosen.decisions:
+        raise InputError(
+            f"The run takes tiles of {_tiles_in_words(run)}, and this cohort was cleaned on other tiles. "
+            "Add its folder again, with the run's size and magnification."
+        )
+    cut = open_selection(
+        replace(chosen, source=replace(chosen.source, **run.tiling), magnification=None), progress
+    )
+    return replace(cut, remarks=(*cut.remarks, f"The slides were cut as the run's: {_tiles_in_words(run)}."))
+
+
+def _tiles_in_words(run: Run) -> str:
+    return f"{run.tiling['size']} pixels at {run.tiling['power']:g}X"
+
+
 def score(
     run: Run, dataset: Dataset, stated: Mapping[str, str], same_ids: bool = False, progress: Progress = silent
 ) -> CohortScores:
     classes = matched_classes(run, dataset, stated)
     require_same_weights(run)
     require_side_inputs(run.settings.methods, run.side_inputs, dataset.side_inputs)
-    features, own = (
-        extracted(dataset.select(unit=run.settings.unit), run.settings.methods, progress),
-        _own_cohort(run, progress),
-    )
+    cohort = cut_alike(run, dataset, progress).select(unit=run.settings.unit)
+    features, own = extracted(cohort, run.settings.methods, progress), _own_cohort(run, progress)
     table = features.with_copies.assign(label=features.table["label"].map(classes).astype("str"), fold=0)
     unmatched = [name for name in dataset.classes if name not in classes]
-    why = np.select(
-        [
-            features.table["label"].isna(),
-            table["label"].isna(),
-            _are_shared(run, features, own),
-            known_to(run.rows, table, same_ids or dataset.root == (own and own.dataset.root)).notna(),
-        ],
-        ["no label", f"of a class that is none of the run's: {', '.join(unmatched)}", _SHARED, _SAME_PATIENT],
-        "",
-    )
-    rows, left_out = np.flatnonzero(why == ""), dict(Counter(why[why != ""].tolist()))
-    if table["label"].iloc[rows].nunique() < 2:
+    shared, of_shared_patients = _shared(run, features, own)
+    known = known_to(run.rows, table, same_ids or dataset.root == (own and own.dataset.root)).notna()
+    reasons = {
+        "no label": features.table["label"].isna(),
+        f"of a class that is none of the run's: {', '.join(unmatched)}": table["label"].isna(),
+        _SHARED: shared,
+        _SAME_PATIENT: known | of_shared_patients,
+        _MAY_BE_KNOWN: may_be_known(run, table),
+    }
+    why = np.select(list(reasons.values()), list(reasons), "")
+    left_out = {each: count for each in reasons if (count := images_in(table, why == each))}
+    if table["label"].iloc[rows := np.flatnonzero(why == "")].nunique() < 2:
         raise InputError(
-            "Too little is left to score: these images, or their patients, are in the run's own cohort."
+            "Too little is left to score: the run was trained on this collection, and came without the ids "
+            "that tell which patients it has seen. Ask for an export with patient ids."
+            if _MAY_BE_KNOWN in left_out
+            else "Too little is left to score: these images, or their patients, are in the run's own cohort."
         )
 
     predicted = predict_features(run, features, same_ids, progress)
@@ -143,9 +174,8 @@ def score(
     notes = [*features.dataset.notes, *_scale_notes(run, features, rows)]
     if absent := [name for name in run.classes if name not in set(predictions.table["label"])]:
         notes.append(f"This cohort has no image of the run's {', '.join(absent)}.")
-    notes += [
-        text for text, lacking in ((_NO_CONTROLS, not own), (CANNOT_CHECK, not run.familiar)) if lacking
-    ]
+    cautions = {_NO_CONTROLS: not own, CANNOT_CHECK: not run.familiar, _NO_IDS: run.withheld is not None}
+    notes += [text for text, holds in cautions.items() if holds]
     description = "another cohort, with the run frozen"
     if patient_noun(table) == "slide" or not table["patient"].count():
         description += "; patients unknown"
@@ -192,14 +222,26 @@ def _own_cohort(run: Run, progress: Progress) -> Features | None:
     return found if run.rows["digest"].isin(found.table["digest"]).all() else None
 
 
-def _are_shared(run: Run, features: Features, own: Features | None) -> np.ndarray:
-    """Copies that are not exact can only be found where the run's own images are at hand."""
-    if own is None:
-        return features.table["digest"].isin(run.rows["digest"]).to_numpy()
-    digests = pd.concat([own.table["digest"], features.table["digest"]])
-    numbers = copy_numbers(np.vstack([each.sketches for each in (own, features)]), digests)
-    ours, theirs = np.split(numbers, [len(own.table)])
-    return np.isin(theirs, ours[own.table["digest"].isin(run.rows["digest"])])
+def _shared(run: Run, features: Features, own: Features | None) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that are copies of the run's; and the rows of any patient who has a picture in the run.
+
+    Copies that are not exact, or that are inside a pooled row, are only found where the run's images are
+    at hand. Blank pictures say nothing of their patient.
+    """
+    table, images = features.table, features.images
+    shared = table["digest"].isin(run.rows["digest"]).to_numpy()
+    copied = np.zeros(len(images.table), bool)
+    if own is not None:
+        used = own.table["digest"].isin(run.rows["digest"]).to_numpy()
+        digests = pd.concat([own.table["digest"], table["digest"]])
+        numbers = copy_numbers(np.vstack([each.sketches for each in (own, features)]), digests)
+        ours, theirs = np.split(numbers, [len(own.table)])
+        shared = np.isin(theirs, ours[used])
+        if images is not features:
+            trained_on = own.images.table["digest"][own.on_images(used)]
+            copied = images.table["digest"].isin(trained_on).to_numpy()
+    telling = (copied | features.on_images(shared)) & (images.appearances[:, CONTRAST] > NO_DETAIL)
+    return shared, table["patient"].isin(images.table["patient"][telling].dropna()).to_numpy()
 
 
 def _scale_notes(run: Run, features: Features, rows: np.ndarray) -> list[str]:

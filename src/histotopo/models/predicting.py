@@ -12,7 +12,7 @@ import pandas as pd
 
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.opening import open_source
-from histotopo.datasets.patients import known_to, public_id
+from histotopo.datasets.patients import collections_of, known_to, public_id
 from histotopo.datasets.side_inputs import NO_SIDE_INPUTS, SideInputs
 from histotopo.errors import InputError, UnreadableImage, require_choice
 from histotopo.evaluation.classification import Predictions, decided
@@ -40,6 +40,7 @@ CANNOT_CHECK = (
     "This run cannot check whether an image is unfamiliar: it did not keep what its training "
     "images look like. Train it again for that."
 )
+_MAY_KNOW = "The run may know its patient: it was trained on the same collection, and came without ids."
 _PIXELS_AT_ONCE = 100_000_000
 _ROWS_AT_ONCE = 20_000
 
@@ -83,7 +84,8 @@ def pooled(predicted: Predicted, unit: str, anyway: bool = False) -> pd.DataFram
             f"These images have no {unit} ids. Give their folder, with a table of ids (--labels)."
         )
     strange = table["standing"] == UNFAMILIAR
-    found = strange.groupby(table[unit], dropna=False).agg(images="size", unfamiliar="sum")
+    counts = pd.DataFrame({"images": table.get("images", 1), "unfamiliar": strange * table.get("images", 1)})
+    found = counts.groupby(table[unit], dropna=False).sum()
     voters = Predictions(table[[unit]].assign(label=None), predicted.probabilities, predicted.classes)
     votes = voters.take(np.flatnonzero(anyway | ~strange)).pooled(unit)
     shares = pd.DataFrame(votes.probabilities, votes.table[unit], votes.classes)
@@ -193,6 +195,11 @@ def predict_features(
     )
 
 
+def may_be_known(run: Run, table: pd.DataFrame) -> np.ndarray:
+    """Rows of a public collection that an imported run was trained on, and has no ids of."""
+    return collections_of(table).isin(run.withheld).to_numpy() if run.withheld else np.zeros(len(table), bool)
+
+
 def _known_patients(run: Run, table: pd.DataFrame, same_ids: bool) -> np.ndarray:
     """Whether each image's patient was in the run. For a file in the run's own dataset, that dataset says."""
     known = known_to(run.rows, table, same_ids).notna()
@@ -230,6 +237,7 @@ def _predicted(
         [SEEN, HELD_OUT, UNFAMILIAR, PATIENT_SEEN],
         NEW,
     )
+    reasons = reasons.mask((standings == NEW) & may_be_known(run, table), _MAY_KNOW)
     return Predicted(
         table.assign(standing=standings, reason=reasons, fold=folds),
         probabilities,

@@ -93,6 +93,7 @@ class Run:
     median_area: float
     widths: list[int]  # of its method's blocks
     side_inputs: list[str]  # those that its images had and its method used
+    tiling: dict[str, Any]  # `Dataset.tiling` of its dataset
     unfamiliar_beyond: float | None
     weights_ids: list[str]
     folds: list[Details]
@@ -102,6 +103,7 @@ class Run:
     files: dict[str, str]  # with their checksums
     bare_controls: dict[str, Estimates]  # format 1 kept their scores, and not their predictions
     imported: bool  # from a colleague's file, so that its dataset is not here
+    withheld: list[str] | None  # if it came without ids: the public collections that had patients in it
     _scores: dict[str | None, ModelScores] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -126,6 +128,7 @@ class Run:
             median_area=data["median_area"],
             widths=data["widths"],
             side_inputs=data.get("side_inputs", []),
+            tiling=data.get("tiling", {}),
             unfamiliar_beyond=data["unfamiliar_beyond"],
             weights_ids=record["backbones"],
             folds=[Details(**each) for each in record["folds"]],
@@ -134,6 +137,7 @@ class Run:
             headline=headline(record["scores"]),
             files=record["files"],
             imported=record.get("imported", False),
+            withheld=record.get("withheld"),
             bare_controls={
                 title: Estimates(headline(scores), dict.fromkeys(headline(scores)))
                 for title, scores in record.get("controls", {}).items()

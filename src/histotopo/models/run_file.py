@@ -13,6 +13,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from histotopo.datasets.patients import collections_of
 from histotopo.datasets.selection import Selection, Source
 from histotopo.errors import InputError
 from histotopo.features.backbone import LOCAL, Backbone
@@ -33,7 +34,7 @@ _MEMBER = re.compile(r"(all|fold-\d+)\.(ubj|safetensors)|[a-z]+\.parquet")
 
 
 def write_run(run: Run, path: Path, patients: bool = False) -> Path:
-    if path.is_dir() or (path.exists() and not zipfile.is_zipfile(path)):
+    if path.is_dir() or (path.exists() and not _is_run(path)):
         raise InputError(
             f"Cannot write {path}: something else is there. Choose a name such as model{SUFFIX}."
         )
@@ -41,6 +42,14 @@ def write_run(run: Run, path: Path, patients: bool = False) -> Path:
     with atomically(path) as draft:
         draft.write_bytes(run_bytes(run, patients))
     return path
+
+
+def _is_run(path: Path) -> bool:
+    """A workbook is a zip too."""
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return RECORD in archive.namelist()
 
 
 def run_bytes(run: Run, patients: bool = False) -> bytes:
@@ -69,6 +78,7 @@ def run_bytes(run: Run, patients: bool = False) -> bytes:
         "format": FORMAT,
         "name": run.name if patients else run.anonymous_name,
         "selection": asdict(selection) | {"source": asdict(selection.source) | {"path": "."}},
+        "withheld": run.withheld if patients or run.withheld else _collections(run),
         "settings": _without_paths(run.settings.to_json()),
         "files": {name: hashlib.sha256(data).hexdigest() for name, data in files.items()},
     }
@@ -77,6 +87,10 @@ def run_bytes(run: Run, patients: bool = False) -> bytes:
         for name, data in {RECORD: json.dumps(record).encode(), **files}.items():
             archive.writestr(name, data)
     return packed.getvalue()
+
+
+def _collections(run: Run) -> list[str]:
+    return sorted(collections_of(run.rows.drop_duplicates("patient")).dropna().unique())
 
 
 def _without_paths(stored: Any) -> Any:

@@ -69,6 +69,7 @@ def train(dataset: Dataset, settings: Training, name: str | None = None, progres
                 "median_area": features.median_area,
                 "side_inputs": used_side_inputs(settings.methods, dataset.side_inputs),
                 "widths": features.widths(settings.method),
+                "tiling": dataset.tiling,
                 "unfamiliar_beyond": familiar.limit,
             },
             split={"name": split.name, "notes": basis.notes, "left_out": basis.left_out},
