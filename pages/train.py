@@ -32,8 +32,8 @@ with main:
             chosen["branch"] = controls.choice(
                 "Topological branch", "branch", BRANCHES, Training.branch, help=about, width=160
             )
-            chosen["epochs"] = controls.whole_number("Epochs", "epochs", 1, 1000, Training.epochs, width=100)
-        chosen["seed"] = controls.whole_number("Seed", "seed", 0, 2**31 - 1, 0, width=100)
+            chosen["epochs"] = controls.number("Epochs", "epochs", 1, 1000, Training.epochs, width=100)
+        chosen["seed"] = controls.number("Seed", "seed", 0, 2**31 - 1, 0, width=100)
         if len(view.dataset.classes) == 2:
             chosen["positive"] = choose_positive(view.dataset.classes, width=170)
 with side:

@@ -30,7 +30,8 @@ def _bound(
     value = wanted if wanted is not None and fits(wanted) else default
     # Only when it differs: the browser would drop whatever the user is in the middle of typing.
     if key not in st.session_state or _plain(st.session_state[key]) != _plain(value):
-        st.session_state[key] = value
+        # In the widget's own type, or Streamlit would take the browser's echo for the user's change.
+        st.session_state[key] = list(value) if isinstance(default, list) else value
 
     def write() -> None:
         chosen = _plain(st.session_state[key])
@@ -97,9 +98,7 @@ def header_switch(label: str, options: Sequence[str]) -> str:
 def several(label: str, field: str, options: Iterable[T], default: Sequence[T] = (), **more: Any) -> list[T]:
     """Clearing it brings the default back."""
     titles = _titles(options)
-    bound = _bound(
-        field, tuple(default), lambda chosen: bool(chosen) and titles.keys() >= set(chosen), titles
-    )
+    bound = _bound(field, list(default), lambda chosen: bool(chosen) and titles.keys() >= set(chosen), titles)
     return list(st.multiselect(label, titles, format_func=titles.__getitem__, wrap=True, **bound, **more))
 
 
@@ -113,7 +112,7 @@ def slider(label: str, field: str, least: Any, most: Any, default: T, **more: An
     )  # type: ignore[call-overload]
 
 
-def whole_number(label: str, field: str, least: int, most: int, default: int, **more: Any) -> int:
+def number(label: str, field: str, least: Any, most: Any, default: T, **more: Any) -> T:
     return st.number_input(
         label, least, most, **_bound(field, default, lambda value: least <= value <= most), **more
     )
