@@ -116,3 +116,10 @@ def test_weights_move_on_evidence_from_many_patients_only():
     one = choose_weights([1, 1], lambda weights: weights[0] * (patients == 0), patients)
     assert everyone[0] == pytest.approx(1)
     assert 0.5 < one[0] < 0.8
+
+
+def test_precision_rests_on_the_patients_who_were_called():
+    table = pd.DataFrame({"name": list("abcdefghijkl"), "label": ["no", "yes"] * 6})
+    found = Predictions(table.assign(patient=table["name"]), np.tile(np.eye(2), (6, 1)), ["no", "yes"], 1)
+    lows = [found.estimates.intervals[name][0] for name in ("sensitivity", "precision", "f1")]
+    assert lows == pytest.approx([0.025 ** (1 / 6)] * 3, abs=0.05)

@@ -76,3 +76,8 @@ def test_mixing_tells_classes_from_patients(cohort):
     shares = neighbour_shares(load_features(open_dataset(cohort), Recipe()), Recipe())
     assert shares["label"] == pytest.approx((1, 19 / 39))
     assert shares["patient"] == pytest.approx((3 / 19, 3 / 39), abs=0.06)
+
+
+def test_small_classes_that_lie_apart_are_not_called_mixed(cohort):
+    pooled = load_features(open_dataset(cohort, unit="patient"), Recipe())
+    assert neighbour_shares(pooled, Recipe())["label"][0] == 1

@@ -153,7 +153,9 @@ class Predictions:
         self, scores: dict[str, np.ndarray], draws: dict[str, np.ndarray], of: int | None
     ) -> Estimates:
         chance = self.chance(of)
-        among = {} if of is None else {"sensitivity": self.truth == of, "specificity": self.truth != of}
+        true, said = self.truth == of, self.likeliest == of
+        among = {"sensitivity": true, "specificity": ~true, "precision": said, "f1": true | said}
+        among = {name: rows for name, rows in among.items() if of is not None and rows.any()}
         intervals = {
             name: self.resampling.interval(
                 float(score), draws[name], chance[name] or 0, among.get(name, slice(None))

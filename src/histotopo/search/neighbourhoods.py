@@ -3,6 +3,7 @@
 from threading import Condition
 
 import numpy as np
+import pandas as pd
 from cachetools import LRUCache, cached
 
 from histotopo.datasets.patients import patient_noun
@@ -25,7 +26,7 @@ def neighbour_shares(features: Features, method: Method) -> dict[str, tuple[floa
     if len(points) < 2:
         return {}
     asked = np.random.default_rng(0).permutation(len(points))[:_QUERIES]
-    k = min(NEIGHBOURS, len(points) - 1)
+    k = _neighbours(features.table)
     found = nearest_to_each(
         points, points[asked], k, lambda some, among: other_rows(asked[some], among), method.distance
     )
@@ -39,6 +40,12 @@ def neighbour_shares(features: Features, method: Method) -> dict[str, tuple[floa
     return shares
 
 
+def _neighbours(table: pd.DataFrame) -> int:
+    """No more than a usual class can supply, or classes that lie fully apart would seem mixed."""
+    sizes = table["label"].value_counts(dropna=False)
+    return int(np.clip(np.median(sizes.repeat(sizes)) - 1, 1, NEIGHBOURS))
+
+
 def neighbourhoods_in_words(features: Features, method: Method) -> str:
     shares = neighbour_shares(features, method)
     words = [
@@ -47,4 +54,5 @@ def neighbourhoods_in_words(features: Features, method: Method) -> str:
         for name, (share, chance) in shares.items()
     ]
     hint = " Where the patient stands out more, clusters are slides, not diseases." if len(words) == 2 else ""
-    return f"An image's {NEIGHBOURS} nearest share its {', and its '.join(words)}.{hint}" if words else ""
+    k = _neighbours(features.table)
+    return f"Each {features.unit}'s {k} nearest share its {', and its '.join(words)}.{hint}" if words else ""
