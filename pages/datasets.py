@@ -55,8 +55,8 @@ with body, shown_errors():
         )
         st.metric("Classes", len(dataset.classes))
         people = f"{table['patient'].nunique():,}" if table["patient"].count() else "unknown"
-        if patient_noun(table) == "slide":
-            st.metric("Slides", people)
+        if dataset.is_tiles or patient_noun(table) == "slide":
+            st.metric("Slides", f"{table['slide'].nunique():,}" if dataset.is_tiles else people)
         st.metric("Patients", people if patient_noun(table) == "patient" else "unknown")
         st.metric("Skipped files", f"{len(dataset.skipped):,}")
     with status, st.container(border=True):

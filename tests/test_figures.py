@@ -38,7 +38,7 @@ FIGURES = {
         POINTS, TABLE["patient"].str[1:].astype(float).rename("age"), {}, "PCA"
     ),
     "box": lambda: pictures.box_figure(b"", 9, 9, (1, 1), 4),
-    "heat": lambda: pictures.heat_figure(b"", Slide("s", 9, 9, 4, "20X", 2, ""), TILES, "b0", 0.5),
+    "heat": lambda: pictures.heat_figure(b"", Slide("s", 9, 9, 4, "20X", 2, ""), TILES, "b0", 0.5, (0, 9)),
     "confusion": lambda: scores.confusion_figure(np.array([[3, 1], [0, 4]]), CLASSES, cell=(0, 1)),
     "roc": lambda: scores.tradeoff_figure(PREDICTIONS, COLOURS, True),
     "precision": lambda: scores.tradeoff_figure(PREDICTIONS, COLOURS, False),

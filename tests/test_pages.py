@@ -166,7 +166,7 @@ def test_a_slide_becomes_a_dataset_with_a_heat_map(chromium, site, tmp_path):
         tab.click("Extract")
         tab.sees("Each square is a tile")
         tab.page.locator("#slide").click(position={"x": 450, "y": 235})
-        tab.sees("The green tile")
+        tab.sees("The chosen tile")
         assert tab.tiles == ["biopsy/biopsy_x448_y224.png"]
         tab.choose("Show", "A run's prediction")
         tab.sees("2 unfamiliar")
@@ -239,9 +239,13 @@ def test_from_a_slides_cell_to_the_tissue_that_decided(chromium, site, tmp_path,
     data = write_slides(tmp_path / "whole")
     add_entry(data.selection.source)
     trained = train(data, "auto", "topoc")
-    with Tab(chromium, f"{site.url}/results?dataset=whole&run={trained.id}&cell=1_1&patches=true") as tab:
+    view = f"dataset=whole&only=label%3Dnormal&run={trained.id}&cell=1_1&patches=true"
+    with Tab(chromium, f"{site.url}/results?{view}") as tab:
+        assert "filter does not apply" in tab.text
+        row = trained.prediction_table().set_index("name").loc[tab.tiles[0]]
         tab.page.get_by_role("link", name="Slide", exact=True).first.click()
-        tab.sees("The highest tiles decided for tumour")
+        tab.sees(f"calls this slide tumour, probability {row['confidence']:.2f} (held out)")
+        assert tab.tiles[0].startswith(f"{row['slide']}/") and "only" not in tab.parameters
         tab.press("Zoom in")
         assert re.search(r"_x(0|64)_y64", tab.parameters["tile"])
         before = tab.parameters["field"]

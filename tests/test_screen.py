@@ -207,7 +207,7 @@ def test_a_control_that_two_pages_share_keeps_its_value(tab):
 @pytest.mark.parametrize(("shown", "other"), [(None, "b"), ("a", "b"), ("b", "a")])
 def test_random_chooses_another_image_than_the_one_shown(monkeypatch, shown, other):
     monkeypatch.setattr(address, "current", lambda: address.State(image=shown))
-    assert {chooser._another(pd.Series(["a", "b"])) for _ in range(30)} == {other}
+    assert {chooser._another(pd.DataFrame({"name": ["a", "b"]})) for _ in range(30)} == {other}
 
 
 def test_the_address_holds_every_field():

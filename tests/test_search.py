@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from histotopo import find_similar, open_dataset
 from histotopo.search.curve_agreement import agreement_in_words
 from histotopo.search.nearest import nearest
 from histotopo.search.nearest_to_each import nearest_to_each
@@ -47,7 +48,7 @@ def test_likeness_says_where_two_images_differ():
     right[1, 100] = 65
     words = agreement_in_words(left, right, np.full((3, 2, 256), 4))
     assert re.findall(r"\d+", words) == ["100", "80", "25", "25", "100"]
-    assert words.endswith("the right one has more holes.")
+    assert words.endswith("the right one has more holes for its area.")
 
 
 def test_a_query_of_another_magnification_gets_a_warning(tmp_path, capsys):
@@ -77,3 +78,11 @@ def test_bounds_never_rule_out_a_true_neighbour(count, width):
     np.testing.assert_array_equal(
         nearest_to_each(vectors, vectors, k, lambda *rows: allowed[np.ix_(*rows)])[:, :count], expected
     )
+
+
+def test_a_query_of_another_size_is_warned_of_where_the_recipe_squeezes_it(cohort):
+    data, wide = open_dataset(cohort), texture(900, 2.0, (48, 150))
+    assert ["another size" in find_similar(data, wide, each).warning for each in ("thir", "topoc")] == [
+        True,
+        False,
+    ]

@@ -18,11 +18,19 @@ from histotopo.slides.geojson import tile_geojson
 from histotopo.topology.recipe import Recipe
 
 _OURS = b'"objectType": "tile"'
+_LEAST_REACH = 1.0  # in log-odds, so that a slide's weak evidence does not look like another's strong
 
 
 class Heat(NamedTuple):
     tiles: pd.DataFrame  # with a `value`, which an unfamiliar tile lacks
     title: str
+    fixed_ends: tuple[float, float] | None = None
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Of its colour scale."""
+        known = self.tiles["value"].dropna()
+        return self.fixed_ends or ((known.min(), known.max()) if len(known) else (0, 1))
 
     def geojson(self, slide: Slide) -> bytes:
         return tile_geojson(self.tiles, slide.span, self.title, slide.origin)
@@ -48,9 +56,10 @@ def run_heat(run: Run, tiles: Dataset, target: str | None = None, progress: Prog
     found = SlidePredictions(run, tiles).ensure(progress)
     table = found.table.assign(value=found.probabilities[:, run.classes.index(target)])
     if run.settings.unit != "image":
-        return Heat(table, f"Evidence for {target}")
+        reach = max(_LEAST_REACH, float(table["value"].abs().max()))
+        return Heat(table, f"Evidence for {target}", (-reach, reach))
     table = table.assign(value=table["value"].mask(table["standing"] == UNFAMILIAR), predicted=found.labels())
-    return Heat(table, f"Probability of {target}")
+    return Heat(table, f"Probability of {target}", (0, 1))
 
 
 def write_geojson(heat: Heat, slide: Slide, folder: Path) -> Path:

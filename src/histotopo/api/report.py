@@ -162,7 +162,7 @@ def _bands(features: Features) -> Iterator[str]:
 def _map(features: Features, method: Method, contents: _Contents, progress: Progress) -> Iterator[str]:
     found = embed(features.dataset, method, layout="umap" if contents.umap else "pca", progress=progress)
     yield "<h2>Map</h2>"
-    reading = "Each point is an image, and near points have similar curves."
+    reading = f"Each point is one {features.unit}, and near points have similar curves."
     yield html_chart(found.plot(height=560), "map", f"{reading} {neighbourhoods_in_words(features, method)}")
 
 

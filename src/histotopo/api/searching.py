@@ -61,7 +61,7 @@ class Similar:
 
     @property
     def warning(self) -> str:
-        return cautions(self.features, self.matches.query)
+        return cautions(self.features, self.matches.query, self.method)
 
     @property
     def weights(self) -> dict[str, float]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from histotopo.datasets.file_list import FileList, Skipped
@@ -48,6 +49,17 @@ class Slide:
 
 def tile_name(slide: str, x: int, y: int) -> str:
     return f"{slide}_x{x}_y{y}.png"
+
+
+def central(table: pd.DataFrame, rows: np.ndarray) -> int:
+    """The one of some rows that stands for them: the middle one, or the tile at the centre of its slide."""
+    middle = rows[len(rows) // 2]
+    if "x" not in table:
+        return middle
+    own = table[["slide", "x", "y"]].iloc[rows]
+    rows = rows[on_it := (own["slide"] == table["slide"].iloc[middle]).to_numpy()]
+    places = own[["x", "y"]].to_numpy()[on_it]
+    return rows[((places - np.median(places, axis=0)) ** 2).sum(axis=1).argmin()]
 
 
 def path_or_none(path: Path | None) -> str | None:

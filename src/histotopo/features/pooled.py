@@ -10,6 +10,7 @@ import pandas as pd
 
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.side_inputs import SIDE
+from histotopo.datasets.tiles import central
 from histotopo.features.bundles import WHOLE, Bundle
 from histotopo.features.store import Features
 from histotopo.progress import Progress
@@ -19,7 +20,7 @@ from histotopo.words import plural
 
 
 class PooledFeatures(Features):
-    """A unit's vector is the mean of its images'. Its `path` and `name` are those of its middle image.
+    """A unit's vector is the mean of its images'. Its `path` and `name` are those of its `central` image.
 
     `dataset` still has a row for each image. A column on which a unit's images differ is missing for it.
     """
@@ -30,7 +31,7 @@ class PooledFeatures(Features):
         table = self.images.table
         self.units = pd.factorize(table[unit])[0]  # for each image, its unit's row; or -1
         self.members = [rows for key, rows in sorted(table.groupby(self.units).indices.items()) if key >= 0]
-        self._shown = np.array([rows[len(rows) // 2] for rows in self.members])
+        self._shown = np.array([central(table, rows) for rows in self.members])
         pooled = table.iloc[self._shown].reset_index(drop=True)
         facts = table.select_dtypes("str").columns.difference(
             ["path", "name", "stamp", "digest", *table.filter(regex=f"^{SIDE}")]

@@ -78,7 +78,9 @@ def evidence_figure(rgb: np.ndarray, evidence: np.ndarray, sentence: str) -> go.
     return drawn.update_layout(title={"text": literal(sentence), "font": {"size": 13}}, margin_t=40)
 
 
-def heat_figure(jpeg: bytes, slide: Slide, tiles: pd.DataFrame, title: str, opacity: float) -> go.Figure:
+def heat_figure(
+    jpeg: bytes, slide: Slide, tiles: pd.DataFrame, title: str, opacity: float, ends: tuple[float, float]
+) -> go.Figure:
     """For print. `tiles` has `x`, `y` and `value`, and one without a value is hatched."""
     places, values, span = tiles[["x", "y"]].to_numpy(), tiles["value"].to_numpy(), slide.span
     corner = places.min(axis=0)
@@ -91,6 +93,8 @@ def heat_figure(jpeg: bytes, slide: Slide, tiles: pd.DataFrame, title: str, opac
         "x": corner[0] + (np.arange(grid.shape[1]) + 0.5) * span,
         "y": corner[1] + (np.arange(grid.shape[0]) + 0.5) * span,
         "z": grid,
+        "zmin": ends[0],
+        "zmax": ends[1],
         "colorscale": "Viridis",
         "opacity": opacity,
         "colorbar": {"title": {"text": literal(title), "side": "right"}, "thickness": 12},

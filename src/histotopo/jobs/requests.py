@@ -156,8 +156,9 @@ def _compare(request: Request, progress: Progress) -> Request:
     return compare(features, methods, request["split"], progress=progress)
 
 
-def prediction_job(selection: Selection, version: str, run: str, slide: str) -> Job:
-    return _job("predict", selection, data=version, run=run, slide=slide)
+def prediction_job(selection: Selection, version: str, run: str, slide: str, cached: bool) -> Job:
+    """`cached` says that the run's features need no extraction."""
+    return _job("predict-cached" if cached else "predict", selection, data=version, run=run, slide=slide)
 
 
 def _predict(request: Request, progress: Progress) -> Request:
@@ -230,6 +231,7 @@ KINDS = {
     "map": Kind("UMAP", _map, small=True, resumes=False),
     "compile": Kind("Compiling UMAP", _compile),
     "predict": Kind("Prediction", _predict, resumes=False),
+    "predict-cached": Kind("Prediction", _predict, small=True, resumes=False),
     "report": Kind("Writing the report", _report),
     "tile": Kind("Tiling", _tile),
     "download": Kind("Download", _download, resumes=False),

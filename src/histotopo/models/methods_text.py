@@ -58,6 +58,15 @@ def _model(settings: Training) -> str:
     return f"TopOC-CNN on a frozen {BACKBONES[settings.backbone]} with {branch}, for {settings.epochs} epochs"
 
 
+def _tiling(run: Run) -> str:
+    rows, cap = run.rows, run.selection.source.cap
+    tiles = plural(int(rows["images"].sum()) if "images" in rows else len(rows), "tile")
+    return (
+        f"Slides were cut into {tiles} of {run.tiling['size']} pixels a side, without overlap, "
+        f"each at least a quarter tissue{f', and at most {cap:,} a slide, drawn at random' if cap else ''}."
+    )
+
+
 def run_methods(run: Run) -> str:
     """It names no file and no patient. Of a filter it names the column, since its value could be an id."""
     rows, scores, selection = run.rows, run.scores, run.selection
@@ -72,6 +81,7 @@ def run_methods(run: Run) -> str:
     sentences = [
         f"The cohort was {plural(len(rows), run.settings.unit)}{people}{f', at {powers}' if powers else ''} "
         f"({classes}).",
+        run.tiling and _tiling(run),
         selection.where and f"It was filtered by {', '.join(selection.filtered_by)}.",
         *(run.basis.sentences or ["No image was left out."]),
         scores.cleaning_warning,

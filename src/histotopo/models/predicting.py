@@ -52,6 +52,7 @@ class Predicted:
     classes: list[str]
     unreadable: dict[str, str] = field(default_factory=dict)  # files, with their reasons
     unit: str = "image"  # what a row is
+    together: np.ndarray | None = None  # where rows hold evidence: the probabilities of them all as one
 
     def guesses(self, threshold: float | None = None, target: int | None = None) -> np.ndarray:
         if threshold is None or target is None:
@@ -259,14 +260,15 @@ class SlidePredictions:
     @property
     def _stored(self) -> CachedArrays:
         return CachedArrays(
-            "predicted2", self.run.id, self.tiles.table["path"].tolist(), self.tiles.table["stamp"].tolist()
+            "predicted3", self.run.id, self.tiles.table["path"].tolist(), self.tiles.table["stamp"].tolist()
         )
 
     def get(self) -> Predicted | None:
         if (found := self._stored.get()) is None:
             return None
         table = self.tiles.table[self.tiles.table["name"].isin(found["names"])]
-        return Predicted(table.assign(standing=found["standing"]), found["probabilities"], self.run.classes)
+        table = table.assign(standing=found["standing"])
+        return Predicted(table, found["probabilities"], self.run.classes, together=found.get("together"))
 
     def ensure(self, progress: Progress) -> Predicted:
         def made() -> dict[str, np.ndarray]:
@@ -278,6 +280,7 @@ class SlidePredictions:
                 "probabilities": found.probabilities,
                 "standing": table["standing"].to_numpy(str),
                 "names": table["name"].to_numpy(str),
+                **({} if found.together is None else {"together": found.together}),
             }
 
         self._stored.ensure(made)
@@ -286,12 +289,18 @@ class SlidePredictions:
     def _evidence(self, whole: Predicted) -> Predicted:
         from histotopo.models.pooling import tile_evidence
 
-        run, features = self.run, extracted(self.tiles.unpooled, self.run.settings.methods)
+        run, settings = self.run, self.run.settings
+        pooled = extracted(self.tiles.select(unit=settings.unit), settings.methods)
         # A slide of one of the run's patients goes to the model that held that patient out.
         folds = run.predictions.table.drop_duplicates("patient").set_index("patient")["fold"]
         fold, standing, patient = whole.table[["fold", "standing", "patient"]].iloc[0]
         if standing == PATIENT_SEEN and patient in folds and run.split == "patient":
             fold, standing = folds[patient], HELD_OUT
-        bag = features.scaled_to(run.settings.method, run.median_area)
-        found = tile_evidence(run.model(None if fold < 0 else int(fold)), bag, run.settings, len(run.classes))
-        return Predicted(features.table.assign(standing=standing), found, run.classes)
+        model = run.model(None if fold < 0 else int(fold))
+        inputs = Inputs.of(pooled, settings.method, run.median_area)
+        return Predicted(
+            pooled.images.table.assign(standing=standing),
+            tile_evidence(model, inputs.bags[0], settings, len(run.classes)),
+            run.classes,
+            together=learner(settings).predict(model, inputs, settings)[0],
+        )

@@ -375,8 +375,9 @@ class Run:
 
     def changes(self, table: pd.DataFrame) -> int:
         """How many of its images are no longer in a dataset's `table` with the same pixels and label."""
-        columns = [name for name in ("name", "digest", "label") if name in table]
-        return len(self.rows) - len(self.rows[columns].merge(table[columns]))
+        named = ["name"] if self.settings.unit == "image" else []  # a pooled row's is only of its thumbnail
+        columns = [name for name in (*named, "digest", "label") if name in table]
+        return len(self.rows) - len(self.rows[columns].merge(table[columns].drop_duplicates()))
 
     def predict(
         self,

@@ -28,5 +28,5 @@ def agreement_in_words(first: np.ndarray, second: np.ndarray, dataset: np.ndarra
         return f"{words}."
     dimension, threshold = np.unravel_index(np.abs(gaps).argmax(), gaps.shape)
     side = "right" if gaps[dimension, threshold] > 0 else "left"
-    more = f"the {side} one has more {_THINGS[dimension]}"
+    more = f"the {side} one has more {_THINGS[dimension]} for its area"
     return f"{words}. They differ most at threshold {threshold}, where {more}."

@@ -149,7 +149,8 @@ def _leading_test(view: View, in_view: Curve) -> Differences | None:
     if extracted := features_if_ready(view, TOPOC):
         with shown_errors():
             test = differences(extracted.dataset, TOPOC)
-            st.markdown(plain(test.sentence), help=plain(" ".join([_HOW_TESTED, *test.notes])))
+            mark = ":orange-badge[Flattered by cleaning] " * view.selection.follows_predictions
+            st.markdown(mark + plain(test.sentence), help=plain(" ".join([_HOW_TESTED, *test.notes])))
             _link_to_largest(test, in_view)
             return test
     else:
@@ -169,7 +170,7 @@ def _exploratory_test(shown: Shown, by: str, classes: list[str]) -> Differences 
 
 def _link_to_largest(test: Differences, in_view: Curve) -> None:
     """The sentence can name a curve that is not on the screen."""
-    if (curve := test.curve) and test.ranges and all(each["curve"] != in_view.name for each in test.ranges):
+    if (curve := test.curve) and test.ranges and curve.name != in_view.name:
         to = {"filtration": None, "channel": curve.filtration.channel, "count": curve.dimension}
         words = curve.name.replace("_", " ")
         controls.setter(f"Show {words}", to, type="tertiary", icon=":material/arrow_forward:")

@@ -58,6 +58,7 @@ class OfDataset:
     borrowed: str | None = None  # else another dataset's id, a slash, and the name of one of its images
     upload: str | None = None  # else the id of an upload, which only its own browser tab has
     whose: str | None = None  # the patient of either of those
+    microns: float | None = None  # an upload's pixel
     box: Numbers | None = None  # the centre of a region
     split: str | None = None
     types: Texts = ()  # of cells

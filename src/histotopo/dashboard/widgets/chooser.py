@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import streamlit as st
+from PIL import Image
 
 from histotopo.dashboard.server import access
 from histotopo.dashboard.widgets import address, controls, gallery
 from histotopo.dashboard.widgets.dialogs import dialog
 from histotopo.dashboard.widgets.view import View, part
 from histotopo.datasets.side_inputs import SIDE
+from histotopo.datasets.tiles import central
+from histotopo.errors import InputError
 from histotopo.features.store import Features
 from histotopo.images.decode import decode_upload
-from histotopo.images.limits import MAX_UPLOAD_MB, SUFFIXES
+from histotopo.images.limits import MAX_PIXELS, MAX_UPLOAD_MB, SUFFIXES
 from histotopo.images.thumbnail import thumbnail
 from histotopo.search.query import (
     Query,
@@ -32,28 +35,35 @@ def show_image(name: str | None, **more: Any) -> None:
     address.change(**address.NO_IMAGE | {"image": name} | more)
 
 
-def _another(names: pd.Series) -> str:
+def _first_row(table: pd.DataFrame) -> int:
+    """A slide's first tile is at its edge, and mostly glass."""
+    if "x" not in table or "images" in table:
+        return 0
+    return central(table, np.flatnonzero(table["slide"] == table["slide"].iloc[0]))
+
+
+def _another(table: pd.DataFrame) -> str:
     """Never the one that is shown, or the click would seem lost."""
-    shown = address.current().image or names.iloc[0]
+    names = table["name"]
+    shown = address.current().image or names.iloc[_first_row(table)]
     return next((name for name in names.sample(min(2, len(names))) if name != shown), names.iloc[0])
 
 
 def choose_image(view: View, features: Features) -> Query:
     """Draws the buttons that choose. Until one is used, it is the dataset's first image."""
-    return choose_optional_image(view, features) or query_from_row(features, 0)
+    return choose_optional_image(view, features) or query_from_row(features, _first_row(features.table))
 
 
 def choose_optional_image(view: View, features: Features, **also: Any) -> Query | None:
     """`also` are changes that go with any choice. An upload that cannot be read ends the page with the
     reason."""
-    names = features.table["name"]
     with st.container(horizontal=True, gap="xsmall", width="content"):
         if st.button("Gallery", icon=":material/grid_view:"):
             pick_from_gallery(view, features, lambda name: show_image(name, **also))
         st.button(
             "Random",
             icon=":material/casino:",
-            on_click=lambda: show_image(_another(names), **also),
+            on_click=lambda: show_image(_another(features.table), **also),
         )
         with st.popover("Upload", icon=":material/upload:"):
             st.file_uploader(
@@ -63,6 +73,9 @@ def choose_optional_image(view: View, features: Features, **also: Any) -> Query 
                 max_upload_size=MAX_UPLOAD_MB,
                 on_change=lambda: _keep_upload(also),
             )
+            if view.dataset.in_microns:
+                about = "It is resized to the scale of the dataset's images."
+                controls.number("Its microns a pixel", "microns", 0.05, 10.0, _microns(features), help=about)
     state = address.current()
     if state.image is not None:
         row = row_named(features, state.image)
@@ -132,16 +145,25 @@ def _uploaded_query(view: View, features: Features, id: str | None) -> Query | N
         return None
     data, name = upload
     side: dict[str, Any] = {}
-    if view.dataset.in_microns:
-        usual = float(features.table[f"{SIDE}microns"].iloc[0])
-        side["microns"] = st.number_input(
-            "Its microns a pixel", 0.05, 10.0, usual, key="upload-microns", width=150
-        )
     rgb = decode_upload(data, name, view.selection.source.bits)
+    if view.dataset.in_microns:
+        side["microns"] = usual = _microns(features)
+        rgb = _rescaled(rgb, float(np.clip(address.current().microns or usual, 0.05, 10)) / usual)
     if MASK in view.dataset.side_inputs:
         st.caption("An upload has no mask, so all of it counts.")
         side[MASK] = np.ones(rgb.shape[:2], bool)
     return query_from_outside(features, Sample(rgb, side), name)
+
+
+def _rescaled(rgb: np.ndarray, factor: float) -> np.ndarray:
+    height, width = (max(1, round(side * factor)) for side in rgb.shape[:2])
+    if height * width > MAX_PIXELS:
+        raise InputError(f"At that scale it would have {width:,} × {height:,} pixels. Crop it first.")
+    return np.asarray(Image.fromarray(rgb).resize((width, height), Image.Resampling.BICUBIC))
+
+
+def _microns(features: Features) -> float:
+    return float(features.table[f"{SIDE}microns"].iloc[0])
 
 
 def row_named(features: Features, name: str) -> int | None:

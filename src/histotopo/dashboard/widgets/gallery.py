@@ -14,6 +14,7 @@ from histotopo.dashboard.server import access
 from histotopo.dashboard.widgets import address, controls, navigation
 from histotopo.dashboard.widgets.cleaning import Origin, decide
 from histotopo.dashboard.widgets.dialogs import dialog
+from histotopo.dashboard.widgets.run_choice import PREDICTION
 from histotopo.dashboard.widgets.text import shown_errors
 from histotopo.dashboard.widgets.view import View
 from histotopo.datasets.dataset import natural_order
@@ -61,11 +62,12 @@ def tiles(view: View, rows: pd.DataFrame) -> list[Tile]:
     made, records = [], rows.fillna({"label": UNLABELLED}).to_dict("records")
     for row, jpeg in zip(records, thumbnails(rows), strict=True):
         notes = [] if pd.isna(row["patient"]) else [patient_title(row["patient"], view.dataset.table)]
+        named = row.get("named") and "images" not in row
+        if isinstance(slide := row.get("slide"), str) and slide != row["patient"] and not named:
+            notes.append(slide)
         if "images" in row:
-            if isinstance(slide := row.get("slide"), str) and slide != row["patient"]:
-                notes.append(slide)
             notes.append(f"one of {plural(row['images'], 'image')}")
-        elif row.get("named") or not notes:
+        elif named or not notes:
             notes.append(_short_name(row))
         if jpeg and "side" in row:
             jpeg = boxed(jpeg, np.array([row["left"], row["top"]]), row["side"], row["width"])
@@ -98,19 +100,15 @@ def leading_to(view: View, name: str) -> dict[str, Any]:
 
 
 def inside_of(view: View, row: pd.Series) -> tuple[str, str, dict[str, Any]] | None:
-    """For a slide or a patient: the page that shows its images, the link's label, and the changes."""
-    if "images" not in row:
-        return None
-    if view.dataset.is_tiles and pd.notna(row["slide"]):
-        changes = {"slide": row["slide"], "slide_section": None, "field": None, "tile": None}
+    """For a tile, a slide or a patient: the page that shows the rest, the link's label, and the changes."""
+    if view.dataset.is_tiles and pd.notna(row.get("slide")):
+        tile = None if "images" in row else row["name"]
+        changes = {"slide": row["slide"], "slide_section": None, "field": None, "tile": tile}
         if "predicted" in row:
-            changes |= {"heat": "A run's prediction", "of": row["predicted"]}
+            changes |= {"heat": PREDICTION, "of": row["predicted"]}
         return "slides", "Slide", changes
-    return (
-        "datasets",
-        "Images",
-        {"section": None, "of_class": None, "contains": None, "of_patient": row["patient"]},
-    )
+    changes = {"section": None, "of_class": None, "contains": None, "of_patient": row["patient"]}
+    return ("datasets", "Images", changes) if "images" in row else None
 
 
 def cells(count: int, columns: int = COLUMNS) -> list[DeltaGenerator]:
@@ -178,6 +176,8 @@ def filtered(table: pd.DataFrame, in_address: bool = True) -> pd.DataFrame:
             else st.text_input(label, width=220)
         ):
             table = table[table["name"].str.contains(text.strip(), case=False, regex=False)]
+    if "x" in table:  # in their own order, the first pages would be the top edge of one slide
+        table = table.sample(frac=1, random_state=0)
     # Taking the classes in turn puts them all on the first page.
     turn = table.groupby("label", dropna=False).cumcount()
     return table.loc[turn.sort_values(kind="stable").index]

@@ -1,7 +1,6 @@
 """Jobs on a page: who may start one, its progress, time left and Cancel, and how it ended."""
 
 from collections.abc import Callable
-from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -13,6 +12,7 @@ from histotopo.dashboard.widgets.dialogs import refresh_page
 from histotopo.dashboard.widgets.text import duration, for_page, plain, show_error, shown_errors
 from histotopo.jobs.job import Job, Status, running_jobs, unseen_jobs
 from histotopo.jobs.requests import kind_of, selection_of
+from histotopo.workspace.registry import entry_for
 
 T = TypeVar("T")
 
@@ -127,13 +127,12 @@ def in_sidebar() -> None:
     if not access.is_owner():
         return
     jobs = [(job, job.status()) for job in unseen_jobs()]
-    # A small job's page starts it again by itself, so only its failure is news.
-    jobs = [(job, status) for job, status in jobs if not kind_of(job).small or status.state == "failed"]
+    jobs = [(job, status) for job, status in jobs if _is_news(job, status)]
     running = [each for each in jobs if each[1].state == "running"]
     for job, status in running + [each for each in jobs if each not in running][:_MOST_OUTCOMES]:
         with st.container(border=True, gap="xxsmall"):
             about = selection_of(job)
-            st.caption(kind_of(job).title + (f": {plain(Path(about.source.path).name)}" if about else ""))
+            st.caption(kind_of(job).title + (f": {plain(entry_for(about.source).name)}" if about else ""))
             if status.state == "running":
                 watch(job, "sidebar")
             else:
@@ -147,6 +146,13 @@ def in_sidebar() -> None:
                     st.button(
                         "Dismiss", key=f"seen-{job.id}", on_click=job.mark_seen, type="tertiary", size="small"
                     )
+
+
+def _is_news(job: Job, status: Status) -> bool:
+    """A small job's page starts it again by itself; and no one waits for a job that no page started."""
+    if kind_of(job).small:
+        return status.state == "failed"
+    return bool(job.origin) or status.state != "done"
 
 
 def _way_back(job: Job, status: Status) -> None:

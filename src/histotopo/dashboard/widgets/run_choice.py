@@ -5,11 +5,14 @@ from typing import Any
 import streamlit as st
 
 from histotopo.dashboard.server import access
-from histotopo.dashboard.widgets import address, controls
+from histotopo.dashboard.widgets import address, controls, navigation
+from histotopo.dashboard.widgets.view import View
 from histotopo.evaluation.positive import positive_class
 from histotopo.models.run import Run
 from histotopo.models.run_store import list_runs, runs_of
 from histotopo.workspace.registry import Entry
+
+PREDICTION = "A run's prediction"  # what the Slides page can show
 
 
 def visible_runs(*entries: Entry) -> list[Run]:
@@ -30,6 +33,13 @@ def choose_run(runs: list[Run], **options: Any) -> Run:
             "Run", "run", {id: run.title for id, run in by_id.items()}, also=of_one_run, **options
         )
     ]
+
+
+def evidence_link(view: View | None, run: Run) -> None:
+    """A run of slides or patients shows its reasons on the slides."""
+    if view and view.dataset.is_tiles:
+        to = {"run": run.id, "heat": PREDICTION, "slide_section": None}
+        navigation.link("slides", "See which tiles spoke for a class", **to)
 
 
 def choose_positive(classes: list[str], default: str | None = None, **options: Any) -> str | None:

@@ -44,9 +44,9 @@ def show() -> None:
                 "the classes have the same stain and as many nuclei, arranged differently."
             )
         cleaning.latest_decision(entry)
-        job_panels.in_sidebar()
         if st.button("Copy link", icon=":material/link:", size="small"):
             copy_link(entry)
+        job_panels.in_sidebar()
         st.caption("For research, not diagnosis." + ("" if access.is_owner() else " You are a guest."))
 
 

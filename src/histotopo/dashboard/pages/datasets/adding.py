@@ -24,6 +24,7 @@ from histotopo.datasets import public_names, sheets
 from histotopo.datasets.archives import MAX_UNPACKED_BYTES
 from histotopo.datasets.folds import fold_files
 from histotopo.datasets.levels import ROLES, AmbiguousLevels, Level
+from histotopo.datasets.patients import patient_noun
 from histotopo.datasets.public import PUBLIC, UBC_OCEAN
 from histotopo.datasets.selection import Source, folder_path
 from histotopo.evaluation.splits import FOLD_COLUMN
@@ -150,6 +151,8 @@ def _describe(source: Source) -> Source | None:
         plural(len(dataset), "tile" if dataset.is_tiles else "image"),
         plural(len(dataset.classes), "class", "classes"),
     ]
+    if dataset.is_tiles and patient_noun(dataset.table) == "patient":
+        found.append(plural(len(dataset.slides), "slide"))
     found.append(dataset.patients_in_words)
     if official := dataset.table.filter(regex=FOLD_COLUMN).shape[1]:
         found.append(plural(official, "official fold"))

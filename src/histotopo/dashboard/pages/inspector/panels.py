@@ -13,7 +13,7 @@ from histotopo.dashboard.widgets import address, controls, navigation
 from histotopo.dashboard.widgets.charts import clickable
 from histotopo.dashboard.widgets.chooser import query_tile
 from histotopo.dashboard.widgets.recipe_controls import least_lifespan, spelt
-from histotopo.dashboard.widgets.run_choice import choose_run, visible_runs
+from histotopo.dashboard.widgets.run_choice import choose_run, evidence_link, visible_runs
 from histotopo.dashboard.widgets.text import plain
 from histotopo.dashboard.widgets.view import View
 from histotopo.features.extraction import NotExtracted
@@ -109,9 +109,14 @@ def reasons(view: View, pane: Pane, key: object) -> Evidence | None:
     if address.current().crop:
         st.caption("Predictions are of whole images.")
         return None
-    if not (found := [run for run in visible_runs(view.entry) if run.is_explained]):
-        st.caption("Train TopOC-1 or Auto on this dataset, and its reasons for this image appear here.")
-        navigation.link("train")
+    runs = visible_runs(view.entry)
+    if not (found := [run for run in runs if run.is_explained]):
+        if pooled := next((run for run in runs if run.settings.unit != "image"), None):
+            st.caption(f"The run judges whole {pooled.settings.unit}s, and not single images.")
+            evidence_link(view, pooled)
+        else:
+            st.caption("Train TopOC-1 or Auto on this dataset, and its reasons for this image appear here.")
+            navigation.link("train")
         return None
     run, sample = choose_run(found), pane.persistence.sample
     if st.session_state.get("explained", [None])[0] != (key, run.id):

@@ -177,7 +177,7 @@ def _chart(
     if not lassoing:
         figure.update_traces(selected={"marker": {"size": 18, "color": ACCENT}})
     figure = with_marks(figure, earlier["marks"]).update_layout(dragmode="lasso" if lassoing else "pan")
-    words = ["Each point is an image, and near points have similar curves."]
+    words = [f"Each point is one {shown.features.unit}, and near points have similar curves."]
     words.append(
         "Draw a lasso around some to see them." if lassoing else "Click one to see it; scroll to zoom."
     )

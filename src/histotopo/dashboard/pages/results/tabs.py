@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from histotopo.dashboard.widgets import controls, gallery, job_panels, score_panels
+from histotopo.dashboard.widgets import address, controls, gallery, job_panels, score_panels
 from histotopo.dashboard.widgets.charts import chart
 from histotopo.dashboard.widgets.cleaning import Origin
 from histotopo.dashboard.widgets.needs import cached_features
+from histotopo.dashboard.widgets.run_choice import evidence_link
 from histotopo.dashboard.widgets.text import plain, shown_errors
 from histotopo.dashboard.widgets.view import View, open_view
 from histotopo.datasets.patients import patient_noun
@@ -70,11 +71,15 @@ def state_of(shown: Shown) -> None:
     run = shown.run
     if shown.table is not None and (changed := run.changes(shown.table)):
         st.warning(
-            f"Of its {plural(run.images, 'image')}, {changed:,} have changed since, in pixels or label, or "
-            "are "
-            "gone. These scores are of the data as it was."
+            f"Of its {plural(run.images, run.settings.unit)}, {changed:,} have changed since, in pixels or "
+            "label, or are gone. These scores are of the data as it was."
         )
-    elif run.awaits_controls and shown.view:
+        return
+    if not run.imported and run.selection.decisions != shown.entry.selection.decisions:
+        st.warning("Other images are now left out or relabelled than when this run was trained. Train again.")
+    elif set(address.current().only) - set(run.selection.where):
+        st.caption("The sidebar's filter does not apply here. A run's scores are of the images that it had.")
+    if run.awaits_controls and shown.view:
         job = job_panels.running_for("train", shown.entry.source.path)
         own = (
             job
@@ -149,6 +154,9 @@ def _along_curves(run: Run, values: np.ndarray, title: str, key: str, reading: s
 
 def learning(shown: Shown) -> None:
     run = shown.run
+    if (unit := run.settings.unit) != "image":
+        st.info(f"This run judges whole {unit}s, by the kinds of tile in them, so no one threshold decides.")
+        evidence_link(shown.view, run)
     if len(importance := run.mean_of_folds("importance")):
         reading = (
             "The taller a bar, the more the model gained from the count at that threshold, over all folds."
@@ -209,10 +217,9 @@ def other_runs(shown: Shown, runs: list[Run]) -> None:
         st.warning("These runs have different splits, so the difference is not the models' alone.")
     gap, shared = found
     st.caption(
-        f"Only on the {plural(len(shared.table), 'image')} that both scored, so the scores can differ from "
-        "those "
-        f"above. The interval is over {shared.resampling.in_words}; where it spans 0, the difference may be "
-        "luck."
+        f"Only on the {plural(len(shared.table), run.settings.unit)} that both scored, so the scores can "
+        f"differ from those above. The interval is over {shared.resampling.in_words}; where it spans 0, "
+        "the difference may be luck."
     )
     table = [
         (title, number(gap[name]), span(gap.intervals[name])) for name, title in shown.scores.titles.items()

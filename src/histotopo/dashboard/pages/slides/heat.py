@@ -13,21 +13,20 @@ from histotopo.dashboard.widgets import address, controls, gallery, job_panels, 
 from histotopo.dashboard.widgets.charts import save_button
 from histotopo.dashboard.widgets.chooser import choose_image, query_tile, show_image
 from histotopo.dashboard.widgets.needs import cached_features, require_features
-from histotopo.dashboard.widgets.run_choice import choose_run, visible_runs
+from histotopo.dashboard.widgets.run_choice import PREDICTION, choose_run, visible_runs
 from histotopo.dashboard.widgets.text import plain, shown_errors
 from histotopo.dashboard.widgets.view import View, part
 from histotopo.datasets.dataset import Dataset
+from histotopo.features.measures import measures_of
 from histotopo.figures.pictures import heat_figure
 from histotopo.figures.style import DIMENSIONS, WRONG
 from histotopo.images.thumbnail import BOX_COLOUR
 from histotopo.jobs.requests import prediction_job
-from histotopo.models.predicting import CANNOT_CHECK, SlidePredictions
+from histotopo.models.predicting import CANNOT_CHECK, UNFAMILIAR, Predicted, SlidePredictions
 from histotopo.search.query import distances_to
 from histotopo.topology.recipe import CHANNELS
 
 _SIMILARITY = "Similarity to a query"
-
-_PREDICTION = "A run's prediction"
 _HIGHEST = 2
 
 
@@ -37,7 +36,9 @@ def heat_map(view: View) -> None:
         name = controls.choice(
             "Slide", "slide", list(view.dataset.counts("slide")), also={"field": None, "tile": None}
         )
-        shows = {"A Betti number": _betti, _PREDICTION: _prediction, _SIMILARITY: _similarity}
+        if address.current().slide not in (None, name):
+            main.warning(f"The slide in this link is filtered out, or left out. This is {plain(name)}.")
+        shows = {"A Betti number": _betti, PREDICTION: _prediction, _SIMILARITY: _similarity}
         chosen = controls.choice("Show", "heat", list(shows))
     tiles = part(
         replace(
@@ -68,7 +69,9 @@ def heat_map(view: View) -> None:
                 icon=":material/download:",
             )
             save_button(
-                lambda: heat_figure(scene.thumbnail, scene.slide, heat.tiles, heat.title, scene.opacity),
+                lambda: heat_figure(
+                    scene.thumbnail, scene.slide, heat.tiles, heat.title, scene.opacity, heat.ends
+                ),
                 "slide",
                 lambda: heat.tiles[["name", "x", "y", "value"]],
             )
@@ -91,7 +94,7 @@ def _explore(view: View, scene: viewer.Scene, sweeping: bool, of_query: bool) ->
             )
         with beside:
             opened = tiles[tiles["name"] == state.tile]
-            st.markdown("**The green tile**" if len(opened) else "**The highest tiles**")
+            st.markdown("**The chosen tile**" if len(opened) else "**The highest tiles**")
             shown = opened if len(opened) else tiles.dropna(subset="value").nlargest(_HIGHEST, "value")
             shown = shown.assign(note=[f"value {value:,.4g}" for value in shown["value"]], named=True)
 
@@ -128,21 +131,29 @@ def _prediction(view: View, tiles: Dataset, main: Any, side: Any) -> Heat | None
         run = choose_run(found)
         target = controls.choice("For the class", "of", run.classes, run.scores.positive)
     with main:
-        job = prediction_job(view.selection, view.dataset.version, run.id, tiles.table["slide"].iloc[0])
+        cached = (read := cached_features(view)) is not None and read.has(measures_of(*run.settings.methods))
+        slide = tiles.table["slide"].iloc[0]
+        job = prediction_job(view.selection, view.dataset.version, run.id, slide, cached)
         if (predicted := job_panels.awaited(job, SlidePredictions(run, tiles).get, "Predict")) is None:
             return None
         standings = predicted.table["standing"].value_counts()
         counts = ", ".join(f"{count:,} {standing}" for standing, count in standings.items())
-        if run.settings.unit == "image":
+        if predicted.together is None:
             st.caption(
                 f"Tiles: {counts}. " + ("Unfamiliar ones are hatched." if run.familiar else CANNOT_CHECK)
             )
         else:
-            st.caption(
-                f"The highest tiles decided for {plain(target)}. "
-                f"To this run, the slide is: {standings.index[0]}."
-            )
+            st.markdown(_verdict(predicted, target))
     return run_heat(run, tiles, target)
+
+
+def _verdict(predicted: Predicted, target: str) -> str:
+    assert predicted.together is not None
+    standing, best = predicted.table["standing"].iloc[0], predicted.together.argmax()
+    name, probability = plain(predicted.classes[best]), predicted.together[best]
+    call = f"calls this slide **{name}**, probability {probability:.2f} ({standing})"
+    call = "finds this slide unfamiliar, and gives it no class" if standing == UNFAMILIAR else call
+    return f"The run {call}. Yellow tiles speak for {plain(target)}, and purple ones against."
 
 
 def _similarity(view: View, tiles: Dataset, main: Any, side: Any) -> Heat | None:

@@ -68,8 +68,7 @@ class Scene:
         slide, values = self.slide, self.heat.tiles["value"].to_numpy(float)
         corner, known = self.places.min(axis=0), ~np.isnan(values)
         columns, rows = ((self.places - corner) // slide.span).T
-        low, high = (values[known].min(), values[known].max()) if known.any() else (0, 1)
-        low, high = (0, 1) if self.heat.title.startswith("Probability") else (low, high)
+        low, high = self.heat.ends
         ramp = np.array(list(map(hex_to_rgb, sequential.Viridis)))
         steps = np.linspace(low, max(high, low + 1e-9), len(ramp))
         grid = np.zeros((rows.max() + 1, columns.max() + 1, 4), np.uint8)
@@ -94,7 +93,7 @@ class Scene:
             "heat": {
                 "picture": data_url(png(grid)),
                 "box": [*corner.tolist(), grid.shape[1] * slide.span, grid.shape[0] * slide.span],
-                "title": self.heat.title,
+                "title": f"{self.heat.title}:",
                 "low": f"{low:,.3g}" if abs(low) < 100 else f"{low:,.0f}",
                 "high": f"{high:,.3g}" if abs(high) < 100 else f"{high:,.0f}",
                 "colours": ",".join(sequential.Viridis),
