@@ -132,7 +132,9 @@ def rows_by_image(path: Path, stamp: str, kind: str) -> dict[str, Any]:
         return dict(list(table.groupby(table[named[0]].astype("str"), sort=False))) if named else {"": table}
     names = table.pop(named[0] if named else table.columns[0]).astype("str")
     # A number such as a label or an id is no part of an embedding, and could give the answer away.
-    columns = [column for _, column in table.drop(columns=_called(table, _FACTS)).items() if len(column)]
+    table = table.drop(columns=_called(table, _FACTS))
+    order = sorted(table, key=lambda name: (len(str(name)), str(name)))  # the same in any other table
+    columns = [table[name] for name in order if len(table)]
     lists = [np.stack(each.tolist()) for each in columns if isinstance(each.iloc[0], np.ndarray)]
     numbers = lists[:1] or [_numbers(each, path.name) for each in columns if not _is_words(each)]
     if not numbers or not np.isfinite(values := np.column_stack(numbers)).all():

@@ -15,7 +15,7 @@ class Embeddings(Block, Measure):
     standardise: bool = True
     distance: Distance = "cosine"
 
-    key = "embeddings1"
+    key = "embeddings2"
     side_inputs = ("embeddings",)
 
     @property

@@ -50,6 +50,9 @@ CONTROLS: dict[str, Method] = {
     "Stain histogram": Control("stains"),
     "Texture": TEXTURE,
 }
+MASKED_CONTROLS: dict[str, Method] = {
+    title: replace(each, masked=True) for title, each in CONTROLS.items() if isinstance(each, Control)
+}
 EMBEDDINGS_CONTROL: dict[str, Method] = {"Your embeddings": Embeddings()}
 SIZE_CONTROL: dict[str, Method] = {"Width and height": Control("size")}
 

@@ -2,6 +2,7 @@
 whether an image is familiar."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,11 +29,21 @@ class Overview(Measure):
     def compute(self, sample: Sample) -> NDArray[np.float16]:
         from PIL import Image
 
-        from histotopo.topology.stains import colour_and_stain_counts
-
         rgb, content = sample.rgb, sample.unpadded().rgb
-        counts = colour_and_stain_counts(rgb, max(1, round((rgb.size / 3 / _ENOUGH_PIXELS) ** 0.5)))
-        shares = counts.reshape(5 * BINS, -1).sum(1) / counts[0].sum()
+        shares = histograms(rgb, max(1, round((rgb.size / 3 / _ENOUGH_PIXELS) ** 0.5)))
         sketch = Image.fromarray(content[..., 1]).resize((SKETCH, SKETCH), Image.Resampling.BOX)
-        parts = [shares, np.asarray(sketch).ravel(), appearance(content), [1 - content.size / rgb.size]]
+        parts: list[Any] = [
+            shares,
+            np.asarray(sketch).ravel(),
+            appearance(content),
+            [1 - content.size / rgb.size],
+        ]
         return np.concatenate(parts).astype(np.float16)
+
+
+def histograms(rgb: NDArray[np.uint8], step: int) -> np.ndarray:
+    """COLOUR and STAINS, of every `step`th row and column."""
+    from histotopo.topology.stains import colour_and_stain_counts
+
+    counts = colour_and_stain_counts(rgb, step)
+    return counts.reshape(5 * BINS, -1).sum(1) / counts[0].sum()

@@ -18,7 +18,13 @@ from histotopo.features.copies import copy_numbers, remembered_copy_numbers, ske
 from histotopo.features.extraction import NotExtracted, as_read, extract
 from histotopo.features.familiarity import Familiar
 from histotopo.features.measures import block_vectors
-from histotopo.features.methods import CONTROLS, EMBEDDINGS_CONTROL, SIZE_CONTROL, cell_types_of
+from histotopo.features.methods import (
+    CONTROLS,
+    EMBEDDINGS_CONTROL,
+    MASKED_CONTROLS,
+    SIZE_CONTROL,
+    cell_types_of,
+)
 from histotopo.features.overview import APPEARANCE, Overview
 from histotopo.features.presets import PAPERS, PRESETS, TOPOC
 from histotopo.progress import Progress, Step, silent, slices, threaded
@@ -260,7 +266,8 @@ class Features:
     def controls(self) -> dict[str, Method]:
         """By title."""
         own = EMBEDDINGS_CONTROL if "embeddings" in self.rows.side_inputs else {}
-        return CONTROLS | own | (SIZE_CONTROL if self.sizes_differ else {})
+        masked = MASKED_CONTROLS if MASK in self.rows.side_inputs else {}
+        return CONTROLS | masked | own | (SIZE_CONTROL if self.sizes_differ else {})
 
     @property
     def sizes_differ(self) -> bool:
