@@ -192,6 +192,34 @@ def test_embeddings_are_a_block_and_a_control(cohort, tmp_path):
     scores = run_json("evaluate", cohort, "--preset", "topoc", "--embeddings", path)
     assert scores["controls"]["Your embeddings"]["precision_at_k"] < 0.7 < scores["precision_at_k"]
 
+    trained = ht.train(data, "auto", "embeddings")
+    noise.assign(file=table["name"]).iloc[:, ::-1].to_csv(other := tmp_path / "e.csv", index=False)
+    again, own = (trained.predict(ht.open_dataset(cohort, embeddings=each)) for each in (other, path))
+    pd.testing.assert_frame_equal(again, own)
+    noise.assign(file=table["name"]).iloc[:, 2:].to_csv(other, index=False)
+    with pytest.raises(ht.InputError, match="2 numbers fewer"):
+        trained.predict(ht.open_dataset(cohort, embeddings=other))
+    with pytest.raises(SystemExit, match="name of another picture"):
+        run_json("search", cohort, save(tmp_path / "0.png", texture(999)), "--embeddings", path)
+
+
+def test_the_controls_see_only_the_inside_of_a_mask(tmp_path):
+    for seed in range(24):
+        pixels, name = (
+            np.random.default_rng(seed).integers(0, 256, (48, 48, 3), np.uint8),
+            f"{'ab'[seed % 2]}/{seed}.png",
+        )
+        pixels[:, :24] = texture(seed, shape=(48, 24))
+        pixels[:, 24:] //= 1 + seed % 2  # the class shows only outside
+        save(tmp_path / "images" / name, pixels)
+        save(tmp_path / "masks" / name, np.tile(np.arange(48) < 24, (48, 1)))
+    whole, inside = (
+        ht.evaluate(ht.open_dataset(tmp_path / "images", **masks), "topoc").controls
+        for masks in ({}, {"masks": tmp_path / "masks"})
+    )
+    for title in ("Colour histogram", "Stain histogram"):
+        assert inside[title]["precision_at_k"] < 0.7 < whole[title]["precision_at_k"]
+
 
 @pytest.mark.parametrize(
     "text",

@@ -107,7 +107,7 @@ def write_report(
             *_map(features, method, contents, report),
             *_runs(features, contents),
             *_queries(features, method, contents),
-            *_settings(features, method),
+            *_settings(features, method, umap),
         ]
     with atomically(out) as draft:
         draft.write_text(document(_title(data, contents), parts, get_plotlyjs()), "utf-8")
@@ -128,7 +128,7 @@ def _title(data: Dataset, contents: _Contents) -> str:
 def _dataset(features: Features, contents: _Contents) -> Iterator[str]:
     dataset, table = features.dataset, features.table
     yield "<h2>Dataset</h2>"
-    summary = f"{dataset.layout}: {plural(len(table), 'image')}, {dataset.patients_in_words}."
+    summary = f"{dataset.layout}: {plural(len(dataset), 'image')}, {dataset.patients_in_words}."
     yield paragraph(" ".join([summary, *left_out_in_words(dataset.left_out), *dataset.notes]))
     yield html_table(dataset.class_table())
     if contents.patients and table["patient"].count():
@@ -249,10 +249,11 @@ def _strip(rows: pd.DataFrame, contents: _Contents) -> str:
     return picture_row(cards)
 
 
-def _settings(features: Features, method: Method) -> Iterator[str]:
+def _settings(features: Features, method: Method, umap: bool) -> Iterator[str]:
     yield "<h2>Methods and versions</h2>"
     tested = features.table["patient"].count() and len(features.dataset.classes) > 1
-    cohort = f"The cohort was {plural(len(features.table), 'image')} ({features.dataset.patients_in_words})."
+    count = plural(len(features.table), features.unit)
+    cohort = f"The cohort was {count} ({features.dataset.patients_in_words})."
     yield paragraph(
         " ".join(
             [
@@ -263,8 +264,10 @@ def _settings(features: Features, method: Method) -> Iterator[str]:
             ]
         )
     )
-    yield paragraph(
-        f"The map and the queries use the recipe {describe(method)}; UMAP has {Umap.neighbours} "
-        f"neighbours, a minimum distance of {Umap.min_distance} and seed 0."
+    layout = (
+        f"UMAP has {Umap.neighbours} neighbours, a minimum distance of {Umap.min_distance} and seed 0"
+        if umap
+        else "the map shows the first two principal components"
     )
+    yield paragraph(f"The map and the queries use the recipe {describe(method)}; {layout}.")
     yield paragraph(", ".join(f"{package} {version(package)}" for package in _PACKAGES))

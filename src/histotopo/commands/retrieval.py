@@ -1,7 +1,7 @@
 """Commands that search."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -16,6 +16,9 @@ from histotopo.commands.output import (
     records,
 )
 from histotopo.watching import progress_bar
+
+if TYPE_CHECKING:
+    from histotopo.datasets.dataset import Dataset
 
 
 def search(
@@ -44,11 +47,15 @@ def search(
         side: dict[str, Any] = {}
         if str(image.resolve()) not in set(listed.table["path"]) and listed.selection.unit == "image":
             own = listed.selection.source.side_inputs
+            if (own.masks and not mask) or (own.cells and not query_cells) or own.embeddings:
+                _require_own_name(listed, image)
             side = vars(own) | {"masks": mask or own.masks, "cells": query_cells or own.cells}
         found = find_similar(
             listed, image, method, k, same_patient=same_patient, patient=patient, progress=progress, **side
         )
     note_skipped(found.features.dataset)
+    if warning := found.warning:
+        note(warning)
     if slides:
         ranked = found.slides()
         if as_json:
@@ -57,8 +64,6 @@ def search(
             print_frame(ranked.round(4).fillna("-").rename(columns=str.capitalize))
         return
     matches, results, first = found.matches, records(found.table), found.table.columns[0]
-    if warning := found.warning:
-        note(warning)
     if as_json:
         answer = {"query": str(image), "patient_left_out": matches.patient_left_out, "vote": found.vote}
         print_json(
@@ -75,6 +80,22 @@ def search(
             f"{patient_noun(listed.table).capitalize()} {matches.patient_left_out}, the query's own, was "
             "left out; --same-patient allows it."
         )
+
+
+def _require_own_name(dataset: "Dataset", image: Path) -> None:
+    """Masks, cells and embeddings are found by name, so a namesake from outside would get another's."""
+    from histotopo.errors import InputError
+
+    namesakes = [
+        path for path in map(Path, dataset.table["path"]) if path.stem.casefold() == image.stem.casefold()
+    ]
+    if image.is_file() and not image.resolve().is_relative_to(dataset.root):
+        for path in namesakes:
+            if path.read_bytes() != image.read_bytes():
+                raise InputError(
+                    f"{image} has the name of another picture, {path}, and would get that one's mask, cells "
+                    "or embedding. Rename it."
+                )
 
 
 def evaluate(

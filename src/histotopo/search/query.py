@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from histotopo.datasets.locations import read_row
+from histotopo.datasets.opening import open_source
 from histotopo.datasets.patients import id_key, known_to
 from histotopo.datasets.public_names import BREAKHIS, parse_breakhis
 from histotopo.errors import InputError
@@ -147,7 +148,13 @@ def query_from_file(features: Features, sample: Sample, path: Path, patient: str
     for row in np.flatnonzero(features.table["digest"] == pixel_digest(sample.rgb)):
         if path.resolve() == Path(features.table["path"].iloc[row]).resolve():
             return query_from_row(features, int(row))
-    return query_from_outside(features, sample, path.name, patient)
+    query, dataset = query_from_outside(features, sample, path.name, patient), features.dataset
+    # It can be filtered out, or be a whole slide, and still have a patient here.
+    if query.patient is None and path.resolve().is_relative_to(dataset.root):
+        whole, file = open_source(dataset.selection.source).table, str(path.resolve())
+        if len(own := whole[(whole["path"] == file) | whole["path"].str.startswith(f"{file}#")]):
+            return replace(query, patient=_facts(own.iloc[0])[1])
+    return query
 
 
 def query_from_unit(features: Features, given: str) -> Query | None:
@@ -202,6 +209,8 @@ def rank_slides(
     slides = best.groupby("slide", as_index=False).agg(
         {"label": "first", "patient": "first", "distance": "mean"}
     )
+    mixed = features.table.groupby("slide")["label"].nunique() > 1
+    slides["label"] = slides["label"].mask(slides["slide"].map(mixed))
     return slides.nsmallest(k, "distance")
 
 
