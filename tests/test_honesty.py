@@ -151,6 +151,11 @@ def test_predict_says_what_an_image_is_to_the_run(cohort, tmp_path):
         cohort / "fine/patient-f0/0.png",
         save(cohort / "fine/patient-f0/later.png", texture(900, 0.7)),
         save(tmp_path / "other.png", texture(901, 0.7)),
+        save(
+            tmp_path / "flipped.jpg",
+            np.asarray(Image.open(cohort / "fine/patient-f0/0.png"))[::-1],
+            quality=95,
+        ),
         save(tmp_path / "glass.png", np.full((48, 48, 3), 245, np.uint8)),
     ]
     assert [
@@ -159,9 +164,10 @@ def test_predict_says_what_an_image_is_to_the_run(cohort, tmp_path):
         ("held out", "fine"),
         ("patient seen in training", "fine"),
         ("new", "fine"),
+        ("seen in training", "fine"),
         ("unfamiliar", None),
     ]
-    (forced,) = run_json("predict", "r", images[3], "--anyway")["predictions"]
+    (forced,) = run_json("predict", "r", images[-1], "--anyway")["predictions"]
     assert forced["label"] and forced["standing"] == "unfamiliar" and "blank" in forced["reason"]
 
 
@@ -218,3 +224,21 @@ def test_a_report_without_ids_has_none(tmp_path):
     assert "filtered by ward" in shown and not any(
         each in shown for each in ("S21-4711", "Okafor", "patient-c")
     )
+
+
+def test_a_query_that_is_filtered_out_keeps_its_patient(cohort):
+    data = ht.open_dataset(cohort).without("fine/patient-f0/0.png")
+    assert "patient-f0" not in set(
+        ht.find_similar(data, cohort / "fine/patient-f0/0.png", k=99).table["patient"]
+    )
+
+
+def test_no_output_replaces_a_runs_table_or_image(cohort, tmp_path):
+    ht.open_dataset(cohort).table[["path", "label", "patient"]].to_csv(
+        table := tmp_path / "t.csv", index=False
+    )
+    run("train", cohort, "--labels", table, *QUICK, "--name", "r")
+    image, other = sorted(cohort.rglob("*.png"))[:2]
+    for command, out in (("predict", table), ("explain", other)):
+        with pytest.raises(SystemExit, match="Cannot write"):
+            run(command, "r", image, "--out", out)

@@ -350,3 +350,35 @@ def test_a_runs_own_slides_are_no_other_cohort_however_they_are_cut(tmp_path, un
     for cut in ({}, {"size": 64, "cap": 5}):
         scores = trained.score(open_dataset(tmp_path / "other", labels=tmp_path / "other.csv", **cut))
         assert scores.predictions.table["slide"].nunique() == 4 and scores.shared == 2 * cut.get("cap", 16)
+
+
+def test_a_runs_slides_are_known_under_any_cap_size_or_name(tmp_path):
+    write_slides(root := tmp_path / "own", 6)
+    trained = ht.train(open_dataset(root, labels=tmp_path / "own.csv", size=64, cap=4), "auto", "topoc")
+    whole = open_dataset(root, labels=tmp_path / "own.csv", size=64)
+    assert "new" not in set(trained.predict(whole)["standing"])
+    assert set(trained.predict(whole, unit="slide")["standing"]) == {"patient seen in training"}
+    run("tile", root, "--labels", tmp_path / "own.csv", "--size", 80, "--out", tmp_path / "tiles")
+    with pytest.raises(ht.InputError, match="run's own cohort"):
+        trained.score(open_dataset(tmp_path / "tiles"))
+    (written, *_) = run_json("geojson", root, "--run", trained.id, "--out", tmp_path / "out")["files"]
+    drawn = json.loads(Path(written).read_text())
+    assert len(drawn["features"]) == 16
+    Path(written).write_text(json.dumps(drawn | {"features": [*drawn["features"], {"type": "Feature"}]}))
+    with pytest.raises(SystemExit, match="may hold your annotations"):
+        run("geojson", root, "--out", tmp_path / "out")
+    found = ht.find_similar(whole, root / "s0.svs", "topoc", 80)
+    assert found.matches.patient_left_out == "P0" and "s0" not in set(found.slides()["slide"])
+
+
+def test_tiles_are_not_kept_under_annotations_that_have_changed(tmp_path):
+    def tiled(label):
+        outline = {"type": "Polygon", "coordinates": [[[0, 0], [900, 0], [900, 700], [0, 700], [0, 0]]]}
+        drawn = {"type": "Feature", "geometry": outline, "properties": {"classification": {"name": label}}}
+        (file := tmp_path / "s.geojson").write_text(json.dumps([drawn]))
+        return tile(slide, "--annotations", file, out=tmp_path / "t")["tiles"]
+
+    slide = write_slide(tmp_path / "s.png")
+    assert tiled("tumour") == tiled("tumour") == 2
+    with pytest.raises(SystemExit, match="other annotations"):
+        tiled("stroma")

@@ -93,6 +93,16 @@ def short_hash(document: Any) -> str:
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:20]
 
 
+def sampled_digest(path: Path) -> str:
+    """Names a file of any size by its length, and by up to 4 MB from all along it."""
+    size, digest = path.stat().st_size, hashlib.sha256()
+    with path.open("rb") as file:
+        for start in range(0, size, max(2**16, size // 64)):
+            file.seek(start)
+            digest.update(file.read(2**16))
+    return short_hash([size, digest.hexdigest()])
+
+
 def is_held(lock: Path) -> bool:
     try:
         with FileLock(lock, timeout=0):

@@ -14,10 +14,9 @@ from histotopo.files import atomically
 from histotopo.models.predicting import UNFAMILIAR, SlidePredictions
 from histotopo.models.run import Run
 from histotopo.progress import Progress, silent
-from histotopo.slides.geojson import tile_geojson
+from histotopo.slides.geojson import holds_only_tiles, tile_geojson
 from histotopo.topology.recipe import Recipe
 
-_OURS = b'"objectType": "tile"'
 _LEAST_REACH = 1.0  # in log-odds, so that a slide's weak evidence does not look like another's strong
 
 
@@ -64,7 +63,7 @@ def run_heat(run: Run, tiles: Dataset, target: str | None = None, progress: Prog
 
 def write_geojson(heat: Heat, slide: Slide, folder: Path) -> Path:
     path = folder / f"{slide.name}.geojson"
-    if path.exists() and _OURS not in path.read_bytes()[:1000]:
+    if path.exists() and not holds_only_tiles(path.read_bytes()):
         raise InputError(f"{path} is there already, and may hold your annotations. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     with atomically(path) as draft:

@@ -94,11 +94,13 @@ def predict(
     from histotopo.errors import require_choice
     from histotopo.features.export import check_destination, write_table
     from histotopo.models.predicting import CANNOT_CHECK, pooled
+    from histotopo.workspace.registry import Source, all_entries
 
     model = open_run(run)
     require_choice("unit", unit, ("image", "slide", "patient"))
     if out:
-        check_destination(out, filter(None, (data.labels, data.clinical)))
+        sources = Source(".", **data.stated), model.source, *(each.source for each in all_entries())
+        check_destination(out, [path for source in sources for path in source.paths])
     with progress_bar() as progress:
         found = predict_paths(model, images, data.stated, same_ids, progress)
     for path, reason in found.unreadable.items():
@@ -190,12 +192,18 @@ def explain(
         Path | None, Option(help="A .png file of the image under its evidence, or a .npy of the map.")
     ] = None,
     target: Annotated[str | None, Option(metavar="CLASS", help="The default is the predicted class.")] = None,
+    masks: Annotated[str | None, Option(help="This and the next three: if the run had them.")] = None,
+    cells: str | None = None,
+    microns: float | None = None,
+    embeddings: str | None = None,
     as_json: o.Json = False,
 ) -> None:
     """Show where in an image a run's evidence lies."""
     from histotopo.api.training import open_run
 
-    found = open_run(run).explain(image, target)
+    found = open_run(run).explain(
+        image, target, masks=masks, cells=cells, microns=microns, embeddings=embeddings
+    )
     if out:
         found.save(out, image)
     strongest = found.table.loc[found.table["contribution"].abs().nlargest(10).index]

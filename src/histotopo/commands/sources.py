@@ -70,16 +70,19 @@ def geojson(
     from histotopo.api.heat import betti_heat, run_heat, write_geojson
     from histotopo.api.training import open_run
     from histotopo.errors import InputError
+    from histotopo.models.other_cohort import cut_alike
 
+    model = open_run(run) if run else None
     with progress_bar() as progress:
         if not (listed := data.open(dataset, progress).select(unit="image")).is_tiles:
             raise InputError("This dataset is neither slides nor their tiles.")
+        listed = cut_alike(model, listed, progress) if model else listed
         written = []
         for name in listed.counts("slide"):
             tiles = listed.select(where=f"slide={name}")
             heat = (
-                run_heat(open_run(run), tiles, target, progress)
-                if run
+                run_heat(model, tiles, target, progress)
+                if model
                 else betti_heat(tiles, channel, dimension, threshold, progress)
             )
             written.append(str(write_geojson(heat, listed.slides[name], out)))

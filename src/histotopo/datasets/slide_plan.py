@@ -12,7 +12,7 @@ import pandas as pd
 from histotopo.datasets.labels import EXTRA
 from histotopo.datasets.tiles import Slide
 from histotopo.errors import InputError, UnreadableImage
-from histotopo.files import short_hash, stamp
+from histotopo.files import sampled_digest, short_hash, stamp
 from histotopo.images.limits import without_suffix
 from histotopo.slides import annotations
 from histotopo.storage.cached_arrays import CachedArrays
@@ -65,11 +65,12 @@ def planned_slide(path: Path, name: str, facts: dict[str, Any], settings: Tiling
         return {
             "lengths": np.array([*reader.size, *reader.bounds[:2]]),
             "microns": np.array(reader.microns or 0),
+            "content": np.array(sampled_digest(path)),
         }
 
     if not path.is_file():
         raise UnreadableImage("there is no such file")
-    found = CachedArrays("header1", str(path), stamp(status := path.stat())).ensure(header)
+    found = CachedArrays("header2", str(path), stamp(status := path.stat())).ensure(header)
     scanned = 10 / float(found["microns"]) if found["microns"] else _power(facts) or settings.scanned_at
     if scanned is None:
         raise NoScale(
@@ -91,6 +92,7 @@ def planned_slide(path: Path, name: str, facts: dict[str, Any], settings: Tiling
         made_from,
         origin=tuple(origin),
         side=settings.side,
+        content=str(found["content"]),
     )
 
 

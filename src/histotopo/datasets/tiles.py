@@ -42,6 +42,7 @@ class Slide:
     origin: tuple[int, ...] = (0, 0)  # the corner of what was scanned
     side: int | None = None  # of a tile, in its own pixels
     damaged: int = 0  # tiles that could not be read
+    content: str = ""  # names its file under any name, however it is cut
     # These are found as a dataset is opened, and are not in a folder's record.
     file: str | None = None  # the slide itself, or the folder of its tiles
     annotations: str | None = None

@@ -108,6 +108,12 @@ def _plan(paths: Sequence[str], out: Path, settings: Tiling) -> tuple[list[_Plan
             (folder / RECORD).exists() and read_slide(folder).made_from == slide.made_from
         ):
             raise _taken(folder)
+        earlier = folder.exists() and read_slide(folder).annotations
+        if annotations and earlier and annotations.read_bytes() != Path(earlier).read_bytes():
+            raise InputError(
+                f"{folder} was cut under other annotations, which decide its tiles and their labels. "
+                "Delete it, or choose another folder."
+            )
         facts: dict[str, Any] = {name: row[name] for name in ("label", "patient", "split") if name in row}
         planned.append(_Planned(path, folder, slide, facts, annotations))
     _require_alike(out, settings)
@@ -197,6 +203,7 @@ def _record(slide: Slide, planned: _Planned, folder: Path) -> Slide:
         slide,
         stamp=stamp(planned.path.stat()),
         origin=planned.slide.origin,
+        content=planned.slide.content,
         file=None,
         annotations=None,
         **planned.facts,

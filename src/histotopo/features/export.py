@@ -54,8 +54,8 @@ def check_destination(path: Path, inputs: Iterable[str] = ()) -> None:
         raise InputError(f"Cannot write {path}: the name must end in .parquet or .csv.")
     if path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder.")
-    if path.exists() and any(map(path.samefile, inputs)):
-        raise InputError(f"Cannot write {path}: it is the label table. Choose another name.")
+    if path.exists() and any(Path(each).exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"Cannot write {path}: it is the label table, or a dataset needs it.")
     path.parent.mkdir(parents=True, exist_ok=True)
 
 

@@ -117,6 +117,9 @@ class Evidence(Plotted):
             raise InputError(
                 f"Cannot write {path}: the name must end in .png or .npy, and not be the image's."
             )
+        if path.exists() and path.resolve().is_relative_to(self.run.source.path):
+            raise InputError(f"Cannot write {path}: it is a file of the run's dataset.")
+        path.parent.mkdir(parents=True, exist_ok=True)
         with atomically(path) as draft, draft.open("wb") as file:
             np.save(file, self.map) if path.suffix.lower() == ".npy" else file.write(
                 png(under_evidence(self.sample.rgb, self.map))

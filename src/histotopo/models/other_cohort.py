@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from histotopo.datasets.dataset import Dataset
 from histotopo.datasets.opening import open_selection
-from histotopo.datasets.patients import known_to, patient_noun
+from histotopo.datasets.patients import patient_noun
 from histotopo.datasets.slide_folder import SLIDES
 from histotopo.errors import InputError, require_choice
 from histotopo.evaluation.calibration import calibration, calibration_in_words
@@ -19,18 +20,16 @@ from histotopo.evaluation.intervals import as_json
 from histotopo.evaluation.positive import positive_class
 from histotopo.evaluation.scores import ModelScores
 from histotopo.evaluation.splits import Basis
-from histotopo.features.appearance import CONTRAST, NO_DETAIL
-from histotopo.features.copies import copy_numbers
 from histotopo.features.extraction import extract
 from histotopo.features.given_images import require_side_inputs
 from histotopo.features.methods import SIZE_CONTROL
 from histotopo.features.store import Features, extracted
 from histotopo.files import short_hash
 from histotopo.models.comparisons import additions, with_same_learner
+from histotopo.models.overlap import known_rows, may_be_known
 from histotopo.models.predicting import (
     CANNOT_CHECK,
     UNFAMILIAR,
-    may_be_known,
     predict_features,
     require_same_weights,
 )
@@ -119,7 +118,7 @@ def matched_classes(run: Run, dataset: Dataset, stated: Mapping[str, str]) -> di
 
 
 def cut_alike(run: Run, dataset: Dataset, progress: Progress = silent) -> Dataset:
-    """Whole slides, cut as the run's were. It knows no other tiles, not even those of its own slides."""
+    """Whole slides, cut as the run's were. It would misjudge tiles of another size or scale."""
     if dataset.layout != SLIDES or run.tiling in ({}, dataset.tiling):
         return dataset
     chosen = dataset.selection
@@ -148,13 +147,12 @@ def score(
     features, own = extracted(cohort, run.settings.methods, progress), _own_cohort(run, progress)
     table = features.with_copies.assign(label=features.table["label"].map(classes).astype("str"), fold=0)
     unmatched = [name for name in dataset.classes if name not in classes]
-    shared, of_shared_patients = _shared(run, features, own)
-    known = known_to(run.rows, table, same_ids or dataset.root == (own and own.dataset.root)).notna()
+    known = known_rows(run, features, same_ids or dataset.root == Path(run.source.path), own)
     reasons = {
         "no label": features.table["label"].isna(),
         f"of a class that is none of the run's: {', '.join(unmatched)}": table["label"].isna(),
-        _SHARED: shared,
-        _SAME_PATIENT: known | of_shared_patients,
+        _SHARED: known.copies,
+        _SAME_PATIENT: known.patients,
         _MAY_BE_KNOWN: may_be_known(run, table),
     }
     why = np.select(list(reasons.values()), list(reasons), "")
@@ -220,28 +218,6 @@ def _own_cohort(run: Run, progress: Progress) -> Features | None:
     except InputError:
         return None
     return found if run.rows["digest"].isin(found.table["digest"]).all() else None
-
-
-def _shared(run: Run, features: Features, own: Features | None) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that are copies of the run's; and the rows of any patient who has a picture in the run.
-
-    Copies that are not exact, or that are inside a pooled row, are only found where the run's images are
-    at hand. Blank pictures say nothing of their patient.
-    """
-    table, images = features.table, features.images
-    shared = table["digest"].isin(run.rows["digest"]).to_numpy()
-    copied = np.zeros(len(images.table), bool)
-    if own is not None:
-        used = own.table["digest"].isin(run.rows["digest"]).to_numpy()
-        digests = pd.concat([own.table["digest"], table["digest"]])
-        numbers = copy_numbers(np.vstack([each.sketches for each in (own, features)]), digests)
-        ours, theirs = np.split(numbers, [len(own.table)])
-        shared = np.isin(theirs, ours[used])
-        if images is not features:
-            trained_on = own.images.table["digest"][own.on_images(used)]
-            copied = images.table["digest"].isin(trained_on).to_numpy()
-    telling = (copied | features.on_images(shared)) & (images.appearances[:, CONTRAST] > NO_DETAIL)
-    return shared, table["patient"].isin(images.table["patient"][telling].dropna()).to_numpy()
 
 
 def _scale_notes(run: Run, features: Features, rows: np.ndarray) -> list[str]:

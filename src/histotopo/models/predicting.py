@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,23 +10,25 @@ import numpy as np
 import pandas as pd
 
 from histotopo.datasets.dataset import Dataset
-from histotopo.datasets.opening import open_source
-from histotopo.datasets.patients import collections_of, known_to, public_id
+from histotopo.datasets.patients import public_id
 from histotopo.datasets.side_inputs import NO_SIDE_INPUTS, SideInputs
 from histotopo.errors import InputError, UnreadableImage, require_choice
 from histotopo.evaluation.classification import Predictions, decided
-from histotopo.features.appearance import appearance
 from histotopo.features.backbone import HUB
+from histotopo.features.copies import sketches_of
 from histotopo.features.entries import pixel_digest
 from histotopo.features.given_images import as_list, require_side_inputs, sample_of, with_side_inputs
 from histotopo.features.measures import image_vectors
+from histotopo.features.overview import APPEARANCE, Overview
 from histotopo.features.store import Features, extracted
+from histotopo.models.overlap import Known, known_rows, may_be_known, named_patients
 from histotopo.models.run import Run
 from histotopo.models.settings import Inputs
 from histotopo.models.trial import learner
 from histotopo.progress import Progress, Step, silent, slices
 from histotopo.storage.cached_arrays import CachedArrays
 from histotopo.topology.sample import Sample
+from histotopo.words import plural
 
 HELD_OUT, SEEN, PATIENT_SEEN, NEW, UNFAMILIAR = (
     "held out",
@@ -90,7 +91,7 @@ def pooled(predicted: Predicted, unit: str, anyway: bool = False) -> pd.DataFram
     voters = Predictions(table[[unit]].assign(label=None), predicted.probabilities, predicted.classes)
     votes = voters.take(np.flatnonzero(anyway | ~strange)).pooled(unit)
     shares = pd.DataFrame(votes.probabilities, votes.table[unit], votes.classes)
-    order = [SEEN, HELD_OUT, PATIENT_SEEN, NEW, UNFAMILIAR]
+    order = [SEEN, PATIENT_SEEN, HELD_OUT, NEW, UNFAMILIAR]
     worst = table["standing"].map(order.index).groupby(table[unit], dropna=False).min().map(order.__getitem__)
     found.insert(0, "standing", worst.mask(2 * found["unfamiliar"] > found["images"], UNFAMILIAR))
     found.insert(0, "label", shares.idxmax(axis=1).astype("str"))
@@ -176,8 +177,11 @@ def predict_samples(run: Run, paths: Sequence[str | None], samples: Sequence[Sam
         require_side_inputs(run.settings.methods, run.side_inputs, sample.side)
     table["digest"] = [pixel_digest(each.rgb) for each in samples]
     table["patient"] = pd.Series(map(public_id, table["name"]), dtype="str")
-    appearances = np.array([appearance(each.unpadded().rgb) for each in samples])
-    return _predicted(run, table, inputs_of(run, samples), appearances, _known_patients(run, table, False))
+    overviews = np.array([Overview().compute(each) for each in samples])
+    appearances = overviews[:, APPEARANCE].astype(np.float32)
+    copies = run.pictures.copies_among(table["digest"], lambda: sketches_of(overviews))
+    known = Known(copies, named_patients(run, table, False))
+    return _predicted(run, table, inputs_of(run, samples), appearances, known)
 
 
 def predict_features(
@@ -185,57 +189,40 @@ def predict_features(
 ) -> Predicted:
     require_side_inputs(run.settings.methods, run.side_inputs, features.rows.side_inputs)
     table, appearances, parts = features.table, features.appearances, []
-    known = _known_patients(run, table, same_ids)
+    copies, patients = known_rows(run, features, same_ids)
     for rows in slices(len(table), _ROWS_AT_ONCE):
         progress(Step("Predicting", rows.start, len(table)))
         inputs = Inputs.of(features, run.settings.method, run.median_area, rows)
-        parts.append(_predicted(run, table.iloc[rows], inputs, appearances[rows], known[rows]))
+        known = Known(copies[rows], patients[rows])
+        parts.append(_predicted(run, table.iloc[rows], inputs, appearances[rows], known))
     return replace(
         joined(parts),
         unreadable={each["path"]: each["reason"] for each in features.dataset.unreadable_files()},
     )
 
 
-def may_be_known(run: Run, table: pd.DataFrame) -> np.ndarray:
-    """Rows of a public collection that an imported run was trained on, and has no ids of."""
-    return collections_of(table).isin(run.withheld).to_numpy() if run.withheld else np.zeros(len(table), bool)
-
-
-def _known_patients(run: Run, table: pd.DataFrame, same_ids: bool) -> np.ndarray:
-    """Whether each image's patient was in the run. For a file in the run's own dataset, that dataset says."""
-    known = known_to(run.rows, table, same_ids).notna()
-    source = run.source
-    if "stamp" in table:
-        paths = table["path"]
-    else:
-        paths = table["path"].dropna().map(lambda path: str(Path(path).resolve())).astype("str")
-    if run.rows["patient"].count() and paths.str.startswith((source.path + os.sep, f"{source.path}#")).any():
-        with suppress(InputError):
-            own = open_source(source).table
-            known |= paths.isin(own["path"][known_to(run.rows, own, True).notna()]).reindex(
-                known.index, fill_value=False
-            )
-    return known.to_numpy()
-
-
 def _predicted(
-    run: Run, table: pd.DataFrame, inputs: Inputs, appearances: np.ndarray, known: np.ndarray
+    run: Run, table: pd.DataFrame, inputs: Inputs, appearances: np.ndarray, known: Known
 ) -> Predicted:
     """One of the run's own images goes to the model that scored it. Only others go to the refit."""
+    if (extra := inputs.vectors.shape[1] - sum(run.widths)) != 0:  # only embeddings can differ
+        how = f"{plural(abs(extra), 'number')} {'more' if extra > 0 else 'fewer'}"
+        raise InputError(f"These embeddings have {how} for each image than the run's.")
     trained = run.rows.filter(like="trained_").groupby(run.rows["digest"]).any()
     places = trained.index.get_indexer(table["digest"])
+    own = places >= 0
     scored_by = run.predictions.table.drop_duplicates("digest").set_index("digest")["fold"]
-    folds = np.where(places < 0, -1, scored_by.reindex(table["digest"], fill_value=0))
+    folds = np.where(own, scored_by.reindex(table["digest"], fill_value=0), -1)
     probabilities = np.empty((len(folds), len(run.classes)))
     for fold in np.unique(folds).tolist():
         rows = np.flatnonzero(folds == fold)
         model = run.model(None if fold < 0 else fold)
         probabilities[rows] = learner(run.settings).predict(model, inputs.take(rows), run.settings)
     objections = pd.Series(run.familiar.objections(appearances) if run.familiar else None, table.index, "str")
-    reasons = ("Beside the training images, it " + objections + ".").where(places < 0)
+    reasons = ("Beside the training images, it " + objections + ".").where(~own & ~known.copies)
     standings = np.select(
-        [(places >= 0) & trained.to_numpy()[places, folds], places >= 0, reasons.notna(), known],
-        [SEEN, HELD_OUT, UNFAMILIAR, PATIENT_SEEN],
+        [own & trained.to_numpy()[places, folds], own, known.copies, reasons.notna(), known.patients],
+        [SEEN, HELD_OUT, SEEN, UNFAMILIAR, PATIENT_SEEN],
         NEW,
     )
     reasons = reasons.mask((standings == NEW) & may_be_known(run, table), _MAY_KNOW)
@@ -294,7 +281,8 @@ class SlidePredictions:
         # A slide of one of the run's patients goes to the model that held that patient out.
         folds = run.predictions.table.drop_duplicates("patient").set_index("patient")["fold"]
         fold, standing, patient = whole.table[["fold", "standing", "patient"]].iloc[0]
-        if standing == PATIENT_SEEN and patient in folds and run.split == "patient":
+        own = run.split == "patient" and self.tiles.root == Path(run.source.path)
+        if own and standing == PATIENT_SEEN and patient in folds:
             fold, standing = folds[patient], HELD_OUT
         model = run.model(None if fold < 0 else int(fold))
         inputs = Inputs.of(pooled, settings.method, run.median_area)

@@ -30,6 +30,7 @@ from histotopo.evaluation.splits import Basis, Fold, describe_split
 from histotopo.features.familiarity import Familiar
 from histotopo.features.measures import features_in_words
 from histotopo.features.methods import block_weights
+from histotopo.features.pictures import Pictures
 from histotopo.models.settings import Details, Training
 from histotopo.progress import Progress
 from histotopo.workspace.registry import all_entries, entry_for
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
     from histotopo.models.other_cohort import CohortScores
 
 PREDICTIONS, ROWS, CONTROLS = "predictions.parquet", "rows.parquet", "controls.parquet"
-APPEARANCES, UNCLEANED = "appearances.parquet", "uncleaned.parquet"
+APPEARANCES, SKETCHES, UNCLEANED = "appearances.parquet", "sketches.parquet", "uncleaned.parquet"
 
 
 def model_file(settings: Training, fold: int | None) -> str:
@@ -94,6 +95,7 @@ class Run:
     widths: list[int]  # of its method's blocks
     side_inputs: list[str]  # those that its images had and its method used
     tiling: dict[str, Any]  # `Dataset.tiling` of its dataset
+    slides: list[str]  # the `content` of those that it used
     unfamiliar_beyond: float | None
     weights_ids: list[str]
     folds: list[Details]
@@ -129,6 +131,7 @@ class Run:
             widths=data["widths"],
             side_inputs=data.get("side_inputs", []),
             tiling=data.get("tiling", {}),
+            slides=data.get("slides", []),
             unfamiliar_beyond=data["unfamiliar_beyond"],
             weights_ids=record["backbones"],
             folds=[Details(**each) for each in record["folds"]],
@@ -272,6 +275,13 @@ class Run:
         if self.unfamiliar_beyond is None:
             return None
         return Familiar(self.table(APPEARANCES).to_numpy(), self.unfamiliar_beyond)
+
+    @cached_property
+    def pictures(self) -> Pictures:
+        """Those that it used. Sketches are tiny images, so an export has none."""
+        if SKETCHES in self.files:
+            return Pictures.from_table(self.table(SKETCHES))
+        return Pictures(self.rows["digest"])
 
     @property
     def awaits_controls(self) -> bool:

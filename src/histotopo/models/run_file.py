@@ -53,7 +53,7 @@ def _is_run(path: Path) -> bool:
 
 
 def run_bytes(run: Run, patients: bool = False) -> bytes:
-    files = {name: run.read(name) for name in run.files}
+    files = {name: run.read(name) for name in run.files if name != stored.SKETCHES}
     tables = {name: run.table(name) for name in _TABLES if name in files}
     for column in () if patients else ("name", "patient", "slide"):
         # Numbers in a random order, since the order of the ids would tell something of them.

@@ -13,7 +13,8 @@ from histotopo.evaluation.positive import positive_class
 from histotopo.evaluation.splits import make_split
 from histotopo.features.given_images import used_side_inputs
 from histotopo.features.methods import cell_types_of
-from histotopo.features.store import extracted
+from histotopo.features.pictures import Pictures
+from histotopo.features.store import Features, extracted
 from histotopo.models import run as stored
 from histotopo.models.comparisons import add_controls
 from histotopo.models.run import Run, model_file, predictions_table
@@ -53,6 +54,9 @@ def train(dataset: Dataset, settings: Training, name: str | None = None, progres
             stored.ROWS: features.with_copies.filter(IDENTITY).assign(**sides).iloc[split.rows],
             stored.APPEARANCES: pd.DataFrame(familiar.appearances).rename(columns=str),
         }
+        used = features.table.index.isin(split.rows)
+        if (pictures := Pictures.of(features, used)).sketches is not None:
+            tables[stored.SKETCHES] = pictures.to_table()
         if dataset.selection.follows_predictions:
             tables[stored.UNCLEANED] = _uncleaned(dataset, settings, progress)
         for file, table in tables.items():
@@ -70,6 +74,7 @@ def train(dataset: Dataset, settings: Training, name: str | None = None, progres
                 "side_inputs": used_side_inputs(settings.methods, dataset.side_inputs),
                 "widths": features.widths(settings.method),
                 "tiling": dataset.tiling,
+                "slides": _slides(features, used),
                 "unfamiliar_beyond": familiar.limit,
             },
             split={"name": split.name, "notes": basis.notes, "left_out": basis.left_out},
@@ -81,6 +86,13 @@ def train(dataset: Dataset, settings: Training, name: str | None = None, progres
         )
     progress(Step("Scoring the controls", 0, 1, made={"run": draft.id}))
     return add_controls(open_run(draft.id), features, progress)
+
+
+def _slides(features: Features, rows: np.ndarray) -> list[str]:
+    if not (slides := features.dataset.slides):
+        return []
+    names = features.images.table["slide"][features.on_images(rows)].unique()
+    return sorted(filter(None, (slides[name].content for name in names)))
 
 
 def check_training(dataset: Dataset, settings: Training) -> None:

@@ -28,3 +28,8 @@ def tile_geojson(tiles: pd.DataFrame, span: int, measurement: str, origin: Seque
             }
         )
     return json.dumps({"type": "FeatureCollection", "features": features}).encode()
+
+
+def holds_only_tiles(data: bytes) -> bool:
+    """Whether a file is as `tile_geojson` wrote it, with nothing that a user has drawn since."""
+    return 0 < data.count(b'"Feature"') == data.count(b'"properties": {"objectType": "tile"')

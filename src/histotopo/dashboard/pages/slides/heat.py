@@ -136,6 +136,8 @@ def _prediction(view: View, tiles: Dataset, main: Any, side: Any) -> Heat | None
         job = prediction_job(view.selection, view.dataset.version, run.id, slide, cached)
         if (predicted := job_panels.awaited(job, SlidePredictions(run, tiles).get, "Predict")) is None:
             return None
+        if run.tiling not in ({}, view.dataset.tiling) and view.dataset.tiling:
+            st.warning("The run was trained on tiles of another size or scale, so it may misjudge these.")
         standings = predicted.table["standing"].value_counts()
         counts = ", ".join(f"{count:,} {standing}" for standing, count in standings.items())
         if predicted.together is None:
