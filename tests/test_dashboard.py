@@ -121,9 +121,10 @@ def test_a_recipe_is_saved_for_the_cli_and_deleted(chromium, server, monkeypatch
         tab.sees("Nearest")
         tab.nudge("Resolution")
         tab.press("More")
+        assert "Back to thir" in tab.text
         tab.type("Save it as", "My own")
         tab.click("Save the recipe")
-        assert tab.parameters["recipe"] == "my-own"
+        assert tab.parameters["recipe"] == "my-own" and "thir.resolution" not in tab.parameters
         assert get_method("my-own") == replace(THIR, resolution=199)
         tab.click("Delete the recipe")
         assert "my-own" not in all_methods()

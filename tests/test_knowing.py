@@ -118,7 +118,10 @@ def test_a_frozen_run_is_scored_on_what_it_has_not_seen(cohort, tmp_path):
     save(root / "big/patient-c0/glass.png", np.full((48, 48, 3), 240, np.uint8))
     with pytest.raises(SystemExit, match="--map"):
         run("score", "first", root)
+    with pytest.raises(SystemExit, match="cannot be both"):
+        run("score", "first", root, "--map", "big=coarse", "--map", "big=fine")
     found = run_json("score", "first", root, "--map", "big=coarse")
+    assert "Its classes were taken so: big as coarse." in found["notes"]
     assert found.keys() >= trained.keys() and found["controls"].keys() == trained["controls"].keys()
     assert list(found["left_out"].values()) == [1, 2, 2]  # the last are the other images of that patient
     assert (found["shared"], found["unmatched"], found["unfamiliar"]) == (4, ["third"], pytest.approx(1 / 15))

@@ -7,12 +7,14 @@ import shutil
 import numpy as np
 import pytest
 
-from histotopo import betti_curves, train
+from histotopo import betti_curves, open_dataset, train
+from histotopo.features.extraction import extract
+from histotopo.features.presets import TOPOC
 from histotopo.images.decode import read_image
 from histotopo.workspace.registry import Source, add_entry
 from tests.browser import Tab, serve
 from tests.samples import save, texture, write_cohort, write_slide
-from tests.test_knowing import other_cohort
+from tests.test_knowing import other_cohort, table_for
 from tests.test_slides import write_slides
 
 
@@ -194,6 +196,15 @@ def test_a_zip_and_a_table_are_uploaded(chromium, site, tmp_path):
         tab.press("Add")
         tab.choose("Filter", "site=x")
         assert tab.tiles == ["0.png", "2.png"]
+
+
+def test_a_column_is_tested_on_the_classes_in_view(chromium, site, tmp_path, monkeypatch):
+    monkeypatch.setenv("HISTOTOPO_HOME", str(site.home))
+    root = write_cohort(tmp_path / "aged", 7, 1)
+    entry = add_entry(Source(str(root), labels=str(table_for(root, age=lambda number: 40 + number))))
+    extract(open_dataset(entry.name), [TOPOC])
+    with Tab(chromium, f"{site.url}/?dataset=aged&by=age&classes=fine&classes=gone") as tab:
+        assert re.search(r"this view alone.* 7 patients", tab.text)
 
 
 @pytest.mark.parametrize("page", ["map", "inspector", "search", "results", "compare"])

@@ -211,7 +211,7 @@ def test_text_stays_text(chromium, shared, tmp_path, monkeypatch):
         tab.open((tmp_path / "r.html").as_uri())
         assert tab.page.locator("h3").inner_text() == LABELS[0]
         assert all(label in tab.chart().text_content() for label in LABELS)
-        assert tab.page.locator(".js-plotly-plot").count() == 10
+        assert tab.page.locator(".js-plotly-plot").count() == 11
         assert all(url.startswith(("file:", "data:", "blob:")) for url in tab.requests)
 
 

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
@@ -206,13 +207,19 @@ def _runs(features: Features, contents: _Contents) -> Iterator[str]:
 
 
 def _reasons(run: Run, features: Features, contents: _Contents) -> Iterator[str]:
-    if run.has_coefficients:
-        method, target = run.settings.method, run.scores.positive or run.classes[-1]
-        found = run.coefficients()[target]
-        figure = along_curves_figure(
-            found.to_numpy(), stretches_of(method, run.widths), found.index.to_series(), "Coefficient"
+    def along_curves(values: np.ndarray, title: str, reading: str) -> str:
+        stretches = stretches_of(run.settings.method, run.widths)
+        return html_chart(
+            along_curves_figure(values, stretches, run.feature_words, title), "reasons", reading
         )
-        yield html_chart(figure, "coefficients", f"A bar above zero: more of that count speaks for {target}.")
+
+    if run.has_coefficients:
+        target = run.scores.positive or run.classes[-1]
+        reading = f"A bar above zero: more of that count speaks for {target}."
+        yield along_curves(run.coefficients()[target].to_numpy(), "Coefficient", reading)
+    elif run.is_explained:
+        reading = "The taller a bar, the more the model gained from the count at that threshold."
+        yield along_curves(run.mean_of_folds("importance"), "Share of the gain", reading)
     if contents.images and run.is_explained:
         for row in (
             run.matched(features.table).sample(frac=1, random_state=0).drop_duplicates("label")["row"][:2]

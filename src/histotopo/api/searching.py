@@ -18,7 +18,7 @@ from histotopo.features.given_images import sample_of, with_side_inputs
 from histotopo.features.methods import block_weights
 from histotopo.features.presets import get_method
 from histotopo.features.store import Features
-from histotopo.figures.style import ACCENT, PALETTE, UNLABELLED, Colours, colours_for
+from histotopo.figures.style import ACCENT, NEUTRAL, PALETTE, UNLABELLED, Colours, colours_for
 from histotopo.progress import Progress
 from histotopo.search.cautions import cautions
 from histotopo.search.evaluate import evaluate_search, split_of, with_uncleaned
@@ -80,7 +80,11 @@ class Similar:
             self.features.compact(self.method),
         )
         others = [
-            Line(f"result {rank}", vectors[row], PALETTE[rank - 1])
+            Line(
+                f"result {rank}",
+                vectors[row],
+                NEUTRAL if self.features.dataset.classes else PALETTE[rank - 1],
+            )
             if pd.isna(label)
             else Line(f"{rank}. {label}", vectors[row], colours[label])
             for rank, (row, label) in enumerate(self.table["label"][:MOST_CURVES].items(), 1)

@@ -166,7 +166,7 @@ def score(
     from histotopo.api.training import open_run
     from histotopo.errors import InputError
     from histotopo.features.extraction import as_read
-    from histotopo.models.other_cohort import cut_alike
+    from histotopo.models.other_cohort import class_map, cut_alike
 
     model = open_run(run)
     pairs = [pair for each in classes or () for pair in (each.split(",") if each.count("=") > 1 else [each])]
@@ -175,7 +175,7 @@ def score(
     with progress_bar() as progress:
         listed = cut_alike(model, data.open(dataset, progress), progress)
         scores = model.score(
-            listed, dict(pair.split("=") for pair in pairs), same_ids=same_ids, progress=progress
+            listed, class_map(pair.split("=") for pair in pairs), same_ids=same_ids, progress=progress
         )
     note_skipped(read := as_read(listed))
     if as_json:

@@ -161,6 +161,12 @@ class Dataset:
         images = replace(self.selection, unit="image")
         return self if images == self.selection else self.same_files(selection=images)
 
+    @cached_property
+    def mixed_units(self) -> int:
+        """How many of its slides or patients, whichever it is pooled by, have several labels."""
+        unit = self.selection.unit
+        return 0 if unit == "image" else int((self.table.groupby(unit)["label"].nunique() > 1).sum())
+
     @property
     def tasks(self) -> list[str]:
         """The ways to label the images, where there is a choice."""
@@ -191,7 +197,8 @@ class Dataset:
     def filters(self) -> list[str]:
         """The conditions worth offering for `select`."""
         offered = [name for name in self.columns if name == "label" or name in self.extras]
-        varied = [name for name in offered if 1 < self.table[self.columns[name]].nunique() <= _MOST_VALUES]
+        sizes = {name: self.table[self.columns[name]].nunique() for name in offered}
+        varied = sorted((name for name in offered if 1 < sizes[name] <= _MOST_VALUES), key=sizes.__getitem__)
         return [f"{name}={value}" for name in varied for value in self.counts(self.columns[name])]
 
     @cached_property

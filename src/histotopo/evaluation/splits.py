@@ -141,7 +141,10 @@ def make_split(table: pd.DataFrame, name: str | None = None, seed: int = 0) -> S
     labelled = log.without(table, table["label"].isna(), "no label")
     if (found := labelled["label"].unique()).size < 2:
         has = f"only one class, {found[0]}" if len(found) else "no labels"
-        raise InputError(f"This dataset has {has}. Training and scoring need at least two classes.")
+        pooled = " once its images are pooled, since a unit with several labels has none" * (
+            "images" in table
+        )
+        raise InputError(f"This dataset has {has}{pooled}. Training and scoring need at least two classes.")
     makers = {"patient": _by_patient, "image": _by_image, "given": _as_given}
     maker = makers.get(name, partial(_by_column, name))
     folds = _without_copies_in_training(maker(labelled, seed, log), table, log)

@@ -45,7 +45,7 @@ class PooledFeatures(Features):
         ]
         pooled["images"] = list(map(len, self.members))
         notes = [f"Each of the {plural(len(pooled), unit)} is one row, which pools its images."]
-        if mixed := int(varied["label"].sum()):
+        if mixed := dataset.mixed_units:
             notes.append(f"With several labels, and so not scored: {plural(mixed, unit)}.")
         if lacking := int((self.units < 0).sum()):
             notes.append(f"Without a {unit}, and so left out: {plural(lacking, 'image')}.")

@@ -1,6 +1,6 @@
 """A frozen run scored on another cohort, beside controls that were trained on the run's own."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -97,6 +97,15 @@ class CohortScores(ModelScores):
         return super().to_json() | as_json(more | {"calibration": self.calibration.to_dict("records")})
 
 
+def class_map(pairs: Iterable[Sequence[str]]) -> dict[str, str]:
+    """From pairs of a cohort's class and the run's."""
+    found: dict[str, str] = {}
+    for theirs, ours in pairs:
+        if found.setdefault(theirs, ours) != ours:
+            raise InputError(f"{theirs} cannot be both {found[theirs]} and {ours}. Keep one of the two.")
+    return found
+
+
 def matched_classes(run: Run, dataset: Dataset, stated: Mapping[str, str]) -> dict[str, str]:
     """The run's class for each of the cohort's that has one: as stated, or else of the same name."""
     ours, theirs = ({name.casefold(): name for name in each} for each in (run.classes, dataset.classes))
@@ -170,6 +179,8 @@ def score(
     positive = positive_class(run.classes, run.settings.positive)
     predictions = Predictions(scored, predicted.probabilities, run.classes, positive, frozen=True).take(rows)
     notes = [*features.dataset.notes, *_scale_notes(run, features, rows)]
+    if renamed := [f"{old} as {new}" for old, new in classes.items() if old.casefold() != new.casefold()]:
+        notes.append(f"Its classes were taken so: {', '.join(renamed)}.")
     if absent := [name for name in run.classes if name not in set(predictions.table["label"])]:
         notes.append(f"This cohort has no image of the run's {', '.join(absent)}.")
     cautions = {_NO_CONTROLS: not own, CANNOT_CHECK: not run.familiar, _NO_IDS: run.withheld is not None}

@@ -27,7 +27,7 @@ def cautions(features: Features, query: Query, method: Method | None = None) -> 
         if resizes and not 1 / 2 < height * width / np.median(features.sizes.prod(axis=1)) < 2:
             words += (
                 f" At {width:,} × {height:,} pixels, the query has another size than these images. This "
-                "recipe squeezes all to one size, and so changes its scale. Crop it, or choose robust."
+                "recipe squeezes all to one size, and so changes its scale. Choose one such as robust."
             )
         (objection,) = features.familiar().objections(appearance(query.sample.unpadded().rgb)[None])
         if objection:

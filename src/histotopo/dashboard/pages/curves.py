@@ -15,7 +15,7 @@ from histotopo.dashboard.widgets.charts import chart
 from histotopo.dashboard.widgets.chooser import pick_from_gallery
 from histotopo.dashboard.widgets.needs import features_if_ready, require_features
 from histotopo.dashboard.widgets.text import plain, shown_errors
-from histotopo.dashboard.widgets.view import View
+from histotopo.dashboard.widgets.view import View, part
 from histotopo.errors import InputError
 from histotopo.features.presets import TOPOC
 from histotopo.features.store import Features, features_of
@@ -108,7 +108,7 @@ def main_figure(shown: Shown, by: str) -> None:
         f"the {counted}. A line is a class's median, and its band the central {shown.share:.0%}."
     )
     features = features_of(shown.view.dataset)
-    if len(features.dataset.classes) < 2 and by == "label":
+    if len(features.rows.classes) < 2 and by == "label":
         chart(figure, "bands", reading, facts=shown.facts)
         return
     if len(features.table) > _TESTED_AT_ONCE and not (TESTED and key_of(features, TOPOC) in TESTED):
@@ -117,12 +117,13 @@ def main_figure(shown: Shown, by: str) -> None:
     def draw(test: Differences | None) -> None:
         ranges = [each for each in test.ranges if each["curve"] == own.name] if test else []
         with drawn:
-            shading = " Gray marks where the classes differ." if ranges else ""
+            what = "the classes differ" if by == "label" else f"the curves differ by {plain(by)}"
+            shading = f" Gray marks where {what}." if ranges else ""
             chart(with_ranges(figure, shown.recipe, ranges), "bands", reading + shading, facts=shown.facts)
 
     own, classes = shown.recipe.curves[0], shown.view.dataset.classes
     chosen = [name for name in shown.classes if name in classes]
-    only = chosen if by == "label" and len(chosen) < len(classes) else []
+    only = chosen if len(chosen) < len(classes) else []
     # A curve of topoc, for all the classes, is shaded by topoc's test wherever the sliders stand.
     of_topoc = by == "label" and not only and own in TOPOC.curves
     of_topoc = of_topoc and shown.recipe.untuned() == TOPOC.only(own).untuned()
@@ -147,6 +148,8 @@ def _leading_test(view: View, in_view: Curve) -> Differences | None:
     if len(view.dataset.classes) < 2:
         return None
     if extracted := features_if_ready(view, TOPOC):
+        if len(extracted.rows.classes) < 2:
+            return None
         with shown_errors():
             test = differences(extracted.dataset, TOPOC)
             mark = ":orange-badge[Flattered by cleaning] " * view.selection.follows_predictions
@@ -160,7 +163,10 @@ def _leading_test(view: View, in_view: Curve) -> Differences | None:
 
 def _exploratory_test(shown: Shown, by: str, classes: list[str]) -> Differences | None:
     with suppress(InputError):  # one class is in view
-        test = differences(shown.view.dataset, shown.recipe, by=by, classes=classes)
+        dataset = shown.view.dataset
+        if classes and by != "label":
+            dataset, classes = part(dataset.select(where=[f"label={each}" for each in classes]).selection), []
+        test = differences(dataset, shown.recipe, by=by, classes=classes)
         st.caption(
             f":orange-badge[Exploratory] For this view alone: {plain(test.sentence)}", help=_EXPLORATORY
         )

@@ -27,11 +27,13 @@ def _bound(
     """
     place = st.session_state["page"], shape
     key, wanted = f"{field}-{abs(hash(str(place))):x}", address.current().get(field)
-    value = wanted if wanted is not None and fits(wanted) else default
+    if isinstance(default, list):  # of several choices, those that are still there stay
+        value = [each for each in wanted or () if fits(each)] or default
+    else:
+        value = wanted if wanted is not None and fits(wanted) else default
     # Only when it differs: the browser would drop whatever the user is in the middle of typing.
     if key not in st.session_state or _plain(st.session_state[key]) != _plain(value):
-        # In the widget's own type, or Streamlit would take the browser's echo for the user's change.
-        st.session_state[key] = list(value) if isinstance(default, list) else value
+        st.session_state[key] = value
 
     def write() -> None:
         chosen = _plain(st.session_state[key])
@@ -98,7 +100,8 @@ def header_switch(label: str, options: Sequence[str]) -> str:
 def several(label: str, field: str, options: Iterable[T], default: Sequence[T] = (), **more: Any) -> list[T]:
     """Clearing it brings the default back."""
     titles = _titles(options)
-    bound = _bound(field, list(default), lambda chosen: bool(chosen) and titles.keys() >= set(chosen), titles)
+    # A list, as the widget has it. Streamlit would take the browser's echo of a tuple for the user's change.
+    bound = _bound(field, list(default), titles.__contains__, titles)
     return list(st.multiselect(label, titles, format_func=titles.__getitem__, wrap=True, **bound, **more))
 
 

@@ -8,7 +8,7 @@ import streamlit as st
 
 from histotopo.dashboard.server import access
 from histotopo.dashboard.widgets import address, controls
-from histotopo.dashboard.widgets.text import shown_errors
+from histotopo.dashboard.widgets.text import plain, shown_errors
 from histotopo.dashboard.widgets.view import current_view
 from histotopo.features.backbone import LOCAL
 from histotopo.features.methods import altered, backbone_of, recipes_of, tuned, with_backbone
@@ -90,6 +90,9 @@ def choose_recipe(default: str) -> Method:
         method = _more(choose_backbone(method, name), name)
         if access.is_owner():
             _keep(method, name, method != methods[name])
+    if method != methods[name]:  # below the sliders, which must not move while they are dragged
+        label = f":orange-badge[Changed] Back to {plain(name)}"
+        controls.setter(label, address.untuned(name), key="untune", type="tertiary")
     return method
 
 
@@ -256,7 +259,7 @@ def _keep(method: Method, name: str, changed: bool) -> None:
         if st.button("Save the recipe", size="small"):
             with shown_errors():
                 saved = save_method(wanted, method)
-                address.change(**address.untuned(saved), recipe=saved)
+                address.change(**address.untuned(name) | address.untuned(saved), recipe=saved)
                 st.rerun()
     elif name not in PRESETS and st.button("Delete the recipe", size="small"):
         delete_method(name)

@@ -29,13 +29,13 @@ def headline(scores: Scores, names: Sequence[str]) -> None:
             badge = ""
             if interval and interval[0] <= chance:
                 badge = (
-                    " :red-badge[below chance]" if interval[1] < chance else " :orange-badge[may be chance]"
+                    ":red-badge[below chance] " if interval[1] < chance else ":orange-badge[may be chance] "
                 )
             with st.container(gap=None):
                 st.markdown(
                     f"{scores.titles[name]} **{number(scores.estimates[name])}** :gray[({span(interval)})]"
                 )
-                st.caption(" · ".join(beside) + badge)
+                st.caption(badge + " · ".join(beside))
     if verdict := scores.verdict:
         st.markdown(plain(verdict))
     st.caption(plain(for_page(" ".join(each for each in scores.sentences if each != verdict))))

@@ -13,6 +13,7 @@ from histotopo.dashboard.widgets.view import View, listed, magnification_choices
 from histotopo.datasets.dataset import TASKS
 from histotopo.datasets.patients import patient_noun
 from histotopo.errors import explain
+from histotopo.words import plural
 from histotopo.workspace.registry import DEMO_ID, Entry, ensure_demo
 
 _POOLING_PAGES = ("curves", "map", "search", "train", "compare")
@@ -88,4 +89,7 @@ def _view(entry: Entry) -> View:
         if patient_noun(whole.table) == "slide":
             titles.pop("patient", None)
         unit = controls.choice("Unit", "unit", titles, help="Pool each slide's or patient's images into one.")
-    return open_view(entry, replace(whole.selection, magnification=magnification, where=where, unit=unit))
+    view = open_view(entry, replace(whole.selection, magnification=magnification, where=where, unit=unit))
+    if mixed := view.dataset.mixed_units:
+        st.caption(f":orange[Not scored, for having several labels: {plural(mixed, unit)}.]")
+    return view

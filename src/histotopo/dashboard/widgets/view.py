@@ -2,6 +2,7 @@
 
 import time
 from _thread import LockType
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from threading import Lock
 from typing import Any
@@ -11,13 +12,14 @@ from cachetools import LRUCache, cached
 
 from histotopo.dashboard.server import access
 from histotopo.dashboard.server.sharing import SERVING
-from histotopo.dashboard.widgets import navigation
+from histotopo.dashboard.widgets import address, controls, navigation
 from histotopo.dashboard.widgets.text import show_error
 from histotopo.datasets.dataset import ALL, Dataset
 from histotopo.datasets.opening import open_source
 from histotopo.datasets.selection import Selection, Source
 from histotopo.evaluation.splits import Split, make_split
-from histotopo.features.store import forget_loaded
+from histotopo.features.extraction import NotExtracted
+from histotopo.features.store import features_of, forget_loaded
 from histotopo.figures.style import Colours, colours_for
 from histotopo.workspace.registry import DEMO_ID, Entry
 
@@ -53,10 +55,13 @@ class View:
         }
 
     def planned_split(self, name: str) -> Split:
-        """As far as the labels alone tell."""
-        memo = self.dataset.memo
-        if (key := f"split {name}") not in memo:
-            memo[key] = make_split(self.dataset.table, name)
+        """As far as the labels alone tell. Images can be pooled only once they have been read."""
+        table, memo = self.dataset.table, self.dataset.memo
+        if self.selection.unit != "image":
+            with suppress(NotExtracted):
+                table = features_of(self.dataset).table
+        if (key := f"split {name} of {len(table)} rows") not in memo:
+            memo[key] = make_split(table, name)
         return memo[key]
 
 
@@ -110,7 +115,9 @@ def current_view() -> View:
     if isinstance(view, View):
         return view
     show_error(st.session_state["problem"])
-    if access.is_owner() and st.session_state["page"] != "datasets":
+    if address.current().only:
+        controls.setter("Clear the filter", {"only": ()})
+    elif access.is_owner() and st.session_state["page"] != "datasets":
         navigation.link("datasets", "Fix or remove it on the Datasets page")
     st.stop()
 

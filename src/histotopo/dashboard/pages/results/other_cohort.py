@@ -12,9 +12,10 @@ from histotopo.dashboard.widgets.charts import chart
 from histotopo.dashboard.widgets.text import for_page, plain
 from histotopo.dashboard.widgets.view import part
 from histotopo.datasets.dataset import ALL, Dataset
+from histotopo.errors import InputError
 from histotopo.figures.scores import CALIBRATION, calibration_figure, confusion_figure
 from histotopo.jobs.requests import scoring_job
-from histotopo.models.other_cohort import cohort_key, matched_classes
+from histotopo.models.other_cohort import class_map, cohort_key, matched_classes
 from histotopo.models.run import Run
 from histotopo.models.run_store import OtherCohort, other_cohorts
 from histotopo.workspace.registry import DEMO_ID, ensure_demo
@@ -44,7 +45,11 @@ def show(run: Run) -> None:
         same_ids = bool(data.table["patient"].count()) and controls.toggle(
             "Equal patient ids are one person", "same_ids"
         )
-    key = cohort_key(data, classes := matched_classes(run, data, stated), same_ids)
+    try:
+        key = cohort_key(data, classes := matched_classes(run, data, stated), same_ids)
+    except InputError as error:  # the user is still choosing
+        st.info(plain(for_page(str(error))))
+        return
     if found := next((each for each in other_cohorts(run) if each.key == key), None):
         _scores(run, found)
     else:
@@ -59,7 +64,7 @@ def _choose_classes(run: Run, data: Dataset) -> dict[str, str]:
         return {}
     titles = {key: "{} is {}".format(*pair) for key, pair in pairs.items()}
     chosen = controls.several("Its classes", "matches", titles, placeholder="Say which is which", width=420)
-    return dict(pairs[each] for each in chosen)
+    return class_map(pairs[each] for each in chosen)
 
 
 def _scores(run: Run, found: OtherCohort) -> None:
