@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_installed_outside_the_checkout(chromium, home, listed, tmp_path):
-    subprocess.run([sys.executable, "-m", "build", "-o", tmp_path, ROOT], check=True, capture_output=True)
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path, ROOT], check=True)
     site, wheel = tmp_path / "site", next(tmp_path.glob("*.whl"))
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", site, wheel], check=True)
     lend_compiled_code(site)
