@@ -28,5 +28,5 @@ $(READY): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Try: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --no-compile -c requirements.txt xgboost umap-learn
-	$(BIN)/python -c 'import umap' & $(BIN)/python -m pip install --no-compile -r requirements.txt -e . && wait
+	$(BIN)/python -c 'import gc; gc.disable(); import umap' & $(BIN)/python -m pip install --no-compile -r requirements.txt -e . && wait
 	touch $@

@@ -4,9 +4,12 @@ import os
 
 import pytest
 
+from histotopo.progress import collect_rarely
+
 # Tests run side by side, and threads that spin while they wait would take the others' cores.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+collect_rarely()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -55,7 +55,7 @@ def weights(tmp_path_factory):
     own = tmp_path_factory.getbasetemp()
     path = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "b0.safetensors"
     code = (
-        "import sys, timm, torch, safetensors.torch; torch.manual_seed(0);"
+        "import gc; gc.disable(); import sys, timm, torch, safetensors.torch; torch.manual_seed(0);"
         "network = timm.create_model('efficientnet_b0', bn_momentum=1.0); network(torch.randn(4, 3, 224, "
         "224));"
         "safetensors.torch.save_model(network, sys.argv[1])"

@@ -35,7 +35,7 @@ def test_a_kill_during_training(cohort, home):
 def test_a_kill_as_a_run_is_written(cohort):
     kept = run_json("train", cohort)["run"]
     die = "import os, histotopo.models.run_store as runs; runs.write_json = lambda *_: os._exit(9)"
-    assert cli("train", cohort, before=die).returncode == 9
+    assert cli("train", cohort, "--split", "image", before=die).returncode == 9
     assert ([each.id for each in list_runs()[0]], list_runs()[1]) == ([kept], {})
 
 
@@ -59,7 +59,7 @@ def test_a_worker_out_of_memory(cohort, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(
         "import histotopo.models.boosting as b; b.fit = lambda *_: bytearray(2**60)"
     )
-    job = training_job(Selection(Source(str(cohort))), Training())
+    job = training_job(Selection(Source(str(cohort))), Training(split="image"))
     with monkeypatch.context() as patch:
         patch.setenv("PYTHONPATH", str(tmp_path))
         job.start()
@@ -95,7 +95,7 @@ def test_a_dataset_that_changes_and_moves_while_the_cli_works_beside_the_dashboa
             wait_until(lambda: tab.open(f"{server.url}/{page}") or text in tab.text)
 
         tab.click("Extract")
-        run("train", cohort)
+        run("train", cohort, "--model", "auto", "--preset", "topoc")
         comes("results", "Balanced accuracy")
         save(next(cohort.rglob("*.png")), texture(999))
         comes("search", "Extract the topology first")

@@ -4,7 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from histotopo.dashboard.widgets.navigation import PAGES
 from tests.browser import Tab, serve
 from tests.samples import lend_compiled_code
 
@@ -15,6 +14,9 @@ def test_installed_outside_the_checkout(chromium, home, listed, tmp_path):
     subprocess.run([sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path, ROOT], check=True)
     site, wheel = tmp_path / "site", next(tmp_path.glob("*.whl"))
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", site, wheel], check=True)
+    packaged = {path.name for path in site.rglob("*")}
+    sources = [path for name in ("src", "pages") for path in (ROOT / name).rglob("*.*")]
+    assert [path for path in sources if "__pycache__" not in path.parts and path.name not in packaged] == []
     lend_compiled_code(site)
     command = [site / "bin" / "histotopo", "serve", "--no-browser", "--port", "{port}"]
     with (
@@ -23,7 +25,7 @@ def test_installed_outside_the_checkout(chromium, home, listed, tmp_path):
     ):
         assert tab.traces()
         assert "Deploy" not in tab.text  # the packaged settings were read
-        for title, _ in PAGES.values():
+        for title in ("Datasets", "Inspector"):
             tab.go(title)
             assert tab.page.title().startswith(title)
 

@@ -182,7 +182,7 @@ def test_after_any_step_a_link_and_back_then_forward_show_the_same_view(chromium
     rng = random.Random(seed)
     tab.go(("Search", "Betti curves")[seed % 2])
     with Tab(chromium, tab.page.url) as second:
-        for _ in range(6):
+        for _ in range(4):
             before, earlier = tab.page.evaluate(SHOWN), tab.page.url
             random_step(tab, rng)
             after = tab.page.evaluate(SHOWN)

@@ -12,6 +12,7 @@ import typer
 from histotopo.commands import data, models, retrieval, sources, studies
 from histotopo.commands.options import with_groups
 from histotopo.errors import explain
+from histotopo.progress import collect_rarely
 
 app = typer.Typer(
     help="Explore the topology of histopathology images. For research, not diagnosis.",
@@ -55,9 +56,8 @@ def _options(
 
 
 def main() -> None:
-    # Collecting among pandas's and Numba's objects, as they load and at the exit, slows a short command.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    collect_rarely()
+    atexit.register(gc.freeze)  # a last collection would slow a short command
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own pool is slow to give memory back
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal's encoding lacks

@@ -1,5 +1,6 @@
 """Long work: how it reports on itself, and how it is spread over the cores."""
 
+import gc
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -48,6 +49,11 @@ def part_of(progress: Progress, stage: str, index: int, parts: int) -> Progress:
     return lambda step: progress(
         Step(stage, int(100 * (index + step.done / max(1, step.total)) / parts), 100)
     )
+
+
+def collect_rarely() -> None:
+    """For our own processes. Collecting garbage while pandas, Numba or torch load only slows that down."""
+    gc.set_threshold(20_000)
 
 
 def cores() -> int:

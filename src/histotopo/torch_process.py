@@ -17,7 +17,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from histotopo.errors import InputError, explain
-from histotopo.progress import Progress, silent
+from histotopo.progress import Progress, collect_rarely, silent
 
 _IDLE_SECONDS = 300
 
@@ -121,4 +121,5 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
+    collect_rarely()
     _serve()

@@ -14,7 +14,7 @@ from filelock import FileLock
 from histotopo.errors import explain
 from histotopo.files import is_held, read_json, write_json
 from histotopo.jobs.job import JobFiles
-from histotopo.progress import Step
+from histotopo.progress import Step, collect_rarely
 
 _TICK_SECONDS = 0.2
 _ENDING = threading.Lock()
@@ -83,4 +83,5 @@ def main(folder: str, starter: str) -> None:
 
 
 if __name__ == "__main__":
+    collect_rarely()
     main(*sys.argv[1:])

@@ -27,6 +27,7 @@ def at_once(rows: int) -> int:
 
 
 def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
+    from scipy.linalg import eigh
     from sklearn.cluster import KMeans
     from threadpoolctl import threadpool_limits
 
@@ -39,7 +40,8 @@ def fit(examples: Examples, settings: Training, on_loss: OnLoss) -> Fitted:
         [part.weight for part in settings.method.parts]
     )
     scaled = scaling(_rooted(sample, roots))
-    axes = np.linalg.eigh(scaled.T @ scaled)[1][:, -_DIRECTIONS:]
+    width = scaled.shape[1]
+    axes = eigh(scaled.T @ scaled, subset_by_index=(max(0, width - _DIRECTIONS), width - 1))[1]
     kinds = {
         "roots": roots,
         "centre": scaling.centre,
