@@ -156,4 +156,4 @@ def test_filters_in_any_spelling_are_kept_and_a_typo_is_pointed_out(cohort):
     data = ht.open_dataset(cohort, where=["patient=Patient F0", "patient=patient-f1"])
     narrow = data.select(where=["patient=patient-F00", "patient=patient-c0"])
     assert len(data) == 8 and len(narrow) == len(open_selection(narrow.selection)) == 4 and not data.notes
-    assert "label!=corse changes nothing" in data.select(where="label!=corse").notes[0]
+    assert data.select(where="label!=corse").notes == ["The filter on label names a value that no image has."]

@@ -304,12 +304,12 @@ class Dataset:
             where=self._narrowed(where, table),
             unit=unit or chosen.unit,
         )
-        typos = [
-            f"No image has the {each.column} {each.value}, so {text} changes nothing."
-            for text, each in zip(where, conditions, strict=True)
+        typos = [  # without the value, which could be an id, since notes go into reports
+            f"The filter on {each.column} names a value that no image has."
+            for each in conditions
             if each.sign in ("=", "!=") and not has_value(whole[self.columns[each.column]], each)
         ]
-        remarks = (*self.remarks, *typos)
+        remarks = tuple(dict.fromkeys([*self.remarks, *typos]))
         return replace(self, selection=selection, table=table, decided=kept(decided), remarks=remarks)
 
     def _narrowed(self, where: tuple[str, ...], left: pd.DataFrame) -> tuple[str, ...]:

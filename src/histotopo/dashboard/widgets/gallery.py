@@ -176,10 +176,10 @@ def filtered(table: pd.DataFrame, in_address: bool = True) -> pd.DataFrame:
             else st.text_input(label, width=220)
         ):
             table = table[table["name"].str.contains(text.strip(), case=False, regex=False)]
-    if "x" in table:  # in their own order, the first pages would be the top edge of one slide
-        table = table.sample(frac=1, random_state=0)
+    # In their own order, the first tiles would be the top edge of one slide.
+    labels = table["label"].sample(frac=1, random_state=0) if "x" in table else table["label"]
     # Taking the classes in turn puts them all on the first page.
-    turn = table.groupby("label", dropna=False).cumcount()
+    turn = labels.groupby(labels, dropna=False).cumcount()
     return table.loc[turn.sort_values(kind="stable").index]
 
 
