@@ -1,6 +1,5 @@
 """The Betti curves page's figures."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -162,16 +161,18 @@ def _leading_test(view: View, in_view: Curve) -> Differences | None:
 
 
 def _exploratory_test(shown: Shown, by: str, classes: list[str]) -> Differences | None:
-    with suppress(InputError):  # one class is in view
-        dataset = shown.view.dataset
-        if classes and by != "label":
-            dataset, classes = part(dataset.select(where=[f"label={each}" for each in classes]).selection), []
+    dataset = shown.view.dataset
+    if by == "label" and len(classes) == 1:
+        return None
+    if classes and by != "label":
+        dataset, classes = part(dataset.select(where=[f"label={each}" for each in classes]).selection), []
+    try:
         test = differences(dataset, shown.recipe, by=by, classes=classes)
-        st.caption(
-            f":orange-badge[Exploratory] For this view alone: {plain(test.sentence)}", help=_EXPLORATORY
-        )
-        return test
-    return None
+    except InputError as error:
+        st.caption(f"No test of this view: {plain(str(error))}")
+        return None
+    st.caption(f":orange-badge[Exploratory] For this view alone: {plain(test.sentence)}", help=_EXPLORATORY)
+    return test
 
 
 def _link_to_largest(test: Differences, in_view: Curve) -> None:
