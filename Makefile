@@ -1,15 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PYTEST := $(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder
 QUICK := kernel vectors images datasets labels cache recipes evaluation search figures transformer cli
 
-.PHONY: run test quick lint setup
+.PHONY: run test test-all quick lint setup
 
 run: $(READY)
 	$(BIN)/histotopo serve $(ARGS)
 
 test: $(READY)
-	$(BIN)/python -m pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) -m "not long" $(ARGS)
+
+test-all: $(READY)
+	$(PYTEST) $(ARGS)
 
 quick: $(READY)
 	$(BIN)/python -m pytest -q $(QUICK:%=tests/test_%.py)

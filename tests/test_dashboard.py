@@ -154,6 +154,7 @@ def test_a_dialog_stays_open_when_a_job_ends_behind_it(chromium, server, cohort,
             worker.kill()
 
 
+@pytest.mark.long
 def test_a_large_map_is_drawn_with_webgl_and_lassoed(chromium, home, tmp_path):
     (folder := tmp_path / "tiles").mkdir()
     for number in range(1600):

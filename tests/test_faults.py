@@ -87,6 +87,7 @@ def test_a_damaged_run(cohort, tmp_path, file):
     assert run_json("runs", "--delete", damaged.id) == {"runs": [], "damaged": {}}
 
 
+@pytest.mark.long
 def test_a_dataset_that_changes_and_moves_while_the_cli_works_beside_the_dashboard(chromium, home, cohort):
     with serve(home, cohort) as server, Tab(chromium, f"{server.url}/datasets") as tab:
 

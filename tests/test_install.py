@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.browser import Tab, serve
 from tests.samples import lend_compiled_code
 
@@ -30,6 +32,7 @@ def test_installed_outside_the_checkout(chromium, home, listed, tmp_path):
             assert tab.page.title().startswith(title)
 
 
+@pytest.mark.long
 def test_streamlit_run(chromium, home, listed):
     command = [sys.executable, "-m", "streamlit", "run", ROOT / "app.py", "--server.port={port}"]
     command.append("--server.headless=true")

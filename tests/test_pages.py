@@ -117,6 +117,7 @@ def test_the_map(chromium, site):
         assert "right" in [name for name, _ in tab.traces()]
 
 
+@pytest.mark.long
 def test_regions_and_why(chromium, site):
     with Tab(chromium, f"{site.url}/search?mode=Region&window=64") as tab:
         tab.click("Extract")
@@ -135,6 +136,7 @@ def test_regions_and_why(chromium, site):
             tab.click("Why?", "link")
 
 
+@pytest.mark.long
 def test_evaluation_comparison_tables_and_report(chromium, site):
     with Tab(chromium, f"{site.url}/search?mode=Evaluation", dark=True) as tab:
         tab.sees("To choose among them fairly")
@@ -159,6 +161,7 @@ def test_evaluation_comparison_tables_and_report(chromium, site):
         assert saved.value.suggested_filename == "cohort-bands.svg"
 
 
+@pytest.mark.long
 def test_a_slide_becomes_a_dataset_with_a_heat_map(chromium, site, tmp_path):
     with Tab(chromium, f"{site.url}/slides") as tab:
         tab.type("A slide, or a folder of slides", write_slide(tmp_path / "biopsy.png"))
@@ -217,6 +220,7 @@ def test_an_edited_link_gives_a_working_page(chromium, site, page):
         assert page == "compare" or (tab.traces() and "in this link" in tab.text)
 
 
+@pytest.mark.long
 def test_a_study_is_done_without_code(chromium, site, tmp_path):
     other = other_cohort(tmp_path / "second", ("big", "fine"))
     with pytest.MonkeyPatch.context() as patch:

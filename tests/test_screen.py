@@ -178,11 +178,12 @@ def random_step(tab, rng):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("HISTOTOPO_TEST_WALKS", "1"))))
+@pytest.mark.long
 def test_after_any_step_a_link_and_back_then_forward_show_the_same_view(chromium, tab, site, seed):
     rng = random.Random(seed)
     tab.go(("Search", "Betti curves")[seed % 2])
     with Tab(chromium, tab.page.url) as second:
-        for _ in range(4):
+        for _ in range(6):
             before, earlier = tab.page.evaluate(SHOWN), tab.page.url
             random_step(tab, rng)
             after = tab.page.evaluate(SHOWN)
@@ -226,6 +227,7 @@ def test_the_address_holds_every_field():
     )
 
 
+@pytest.mark.long
 def test_a_messy_folder_is_cleaned_and_trained_on_in_the_browser(tab, tmp_path):
     root = write_cohort(tmp_path / "messy", 3, 2)
     shutil.copy(root / "fine/patient-f0/0.png", root / "fine/patient-f0/copy.png")
