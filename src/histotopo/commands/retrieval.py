@@ -86,16 +86,14 @@ def _require_own_name(dataset: "Dataset", image: Path) -> None:
     """Masks, cells and embeddings are found by name, so a namesake from outside would get another's."""
     from histotopo.errors import InputError
 
-    namesakes = [
-        path for path in map(Path, dataset.table["path"]) if path.stem.casefold() == image.stem.casefold()
-    ]
-    if image.is_file() and not image.resolve().is_relative_to(dataset.root):
-        for path in namesakes:
-            if path.read_bytes() != image.read_bytes():
-                raise InputError(
-                    f"{image} has the name of another picture, {path}, and would get that one's mask, cells "
-                    "or embedding. Rename it."
-                )
+    if not image.is_file() or image.resolve().is_relative_to(dataset.root):
+        return
+    for path in map(Path, dataset.table["path"]):
+        if path.stem.casefold() == image.stem.casefold() and path.read_bytes() != image.read_bytes():
+            raise InputError(
+                f"{image} has the name of another picture, {path}, and would get that one's mask, cells "
+                "or embedding. Rename it."
+            )
 
 
 def evaluate(

@@ -174,7 +174,7 @@ def score(
             else "Too little is left to score: these images, or their patients, are in the run's own cohort."
         )
 
-    predicted = predict_features(run, features, same_ids, progress)
+    predicted = predict_features(run, features, known, progress)
     scored = table.filter([*IDENTITY, "fold"]).assign(standing=predicted.table["standing"].to_numpy())
     positive = positive_class(run.classes, run.settings.positive)
     predictions = Predictions(scored, predicted.probabilities, run.classes, positive, frozen=True).take(rows)

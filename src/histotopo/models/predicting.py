@@ -121,12 +121,8 @@ def predict(
     """A dataset goes through the cache. With `skip`, so does a list go on past a file that cannot be read."""
     require_same_weights(run)
     if isinstance(images, Dataset):
-        return predict_features(
-            run,
-            extracted(images.select(unit=run.settings.unit), run.settings.methods, progress),
-            same_ids,
-            progress,
-        )
+        features = extracted(images.select(unit=run.settings.unit), run.settings.methods, progress)
+        return predict_features(run, features, known_rows(run, features, same_ids), progress)
     images, parts, unreadable = as_list(images), [], {}
     batch: list[tuple[str | None, Sample]] = []
     for count, image in enumerate(images, 1):
@@ -184,17 +180,14 @@ def predict_samples(run: Run, paths: Sequence[str | None], samples: Sequence[Sam
     return _predicted(run, table, inputs_of(run, samples), appearances, known)
 
 
-def predict_features(
-    run: Run, features: Features, same_ids: bool = False, progress: Progress = silent
-) -> Predicted:
+def predict_features(run: Run, features: Features, known: Known, progress: Progress = silent) -> Predicted:
     require_side_inputs(run.settings.methods, run.side_inputs, features.rows.side_inputs)
     table, appearances, parts = features.table, features.appearances, []
-    copies, patients = known_rows(run, features, same_ids)
     for rows in slices(len(table), _ROWS_AT_ONCE):
         progress(Step("Predicting", rows.start, len(table)))
         inputs = Inputs.of(features, run.settings.method, run.median_area, rows)
-        known = Known(copies[rows], patients[rows])
-        parts.append(_predicted(run, table.iloc[rows], inputs, appearances[rows], known))
+        of_rows = Known(known.copies[rows], known.patients[rows])
+        parts.append(_predicted(run, table.iloc[rows], inputs, appearances[rows], of_rows))
     return replace(
         joined(parts),
         unreadable={each["path"]: each["reason"] for each in features.dataset.unreadable_files()},

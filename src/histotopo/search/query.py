@@ -151,22 +151,24 @@ def query_from_file(features: Features, sample: Sample, path: Path, patient: str
     query, dataset = query_from_outside(features, sample, path.name, patient), features.dataset
     # It can be filtered out, or be a whole slide, and still have a patient here.
     if query.patient is None and path.resolve().is_relative_to(dataset.root):
-        whole, file = open_source(dataset.selection.source).table, str(path.resolve())
-        if len(own := whole[(whole["path"] == file) | whole["path"].str.startswith(f"{file}#")]):
+        whole = open_source(dataset.selection.source).table
+        if len(own := whole[_in_file(whole, path)]):
             return replace(query, patient=_facts(own.iloc[0])[1])
     return query
 
 
 def query_from_unit(features: Features, given: str) -> Query | None:
     """The slide or patient that has this name, this file, or this image."""
-    images, path = features.dataset.table, str(Path(given).resolve())
-    own = (
-        (images[features.unit] == given)
-        | (images["path"] == path)
-        | images["path"].str.startswith(f"{path}#")
-    )
+    images = features.dataset.table
+    own = (images[features.unit] == given) | _in_file(images, Path(given))
     row = features.row_of(int(own.argmax())) if own.any() else None
     return None if row is None else query_from_row(features, row)
+
+
+def _in_file(table: pd.DataFrame, path: Path) -> pd.Series:
+    """The rows that are this image, or tiles of this slide."""
+    file = str(path.resolve())
+    return (table["path"] == file) | table["path"].str.startswith(f"{file}#")
 
 
 def search(
